@@ -1,0 +1,49 @@
+"""Array types, and the checks and resizing that every image goes through."""
+
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from focal_ros.errors import FocalError
+
+Rgb: TypeAlias = NDArray[np.uint8]  # (H, W, 3)
+Pixels: TypeAlias = np.ndarray  # (H, W) or (H, W, C), of any depth
+Floats: TypeAlias = NDArray[np.floating]
+Size: TypeAlias = tuple[int, int]  # width, height
+
+MAX_PIXELS = 2**27  # 134 megapixels: four 8K frames
+
+
+def size_of(image: Pixels) -> Size:
+    return image.shape[1], image.shape[0]
+
+
+def check_size(width: int, height: int) -> None:
+    """Refuses an empty or oversized image; call it before allocating one."""
+    if width < 1 or height < 1:
+        raise FocalError(f"the image is empty ({width}x{height})")
+    if width * height > MAX_PIXELS:
+        raise FocalError(f"the image is {width}x{height}; the limit is {MAX_PIXELS} pixels")
+
+
+def check_rgb(image: object) -> None:
+    if not isinstance(image, np.ndarray):
+        raise FocalError(f"expected an HxWx3 uint8 array, got {type(image).__name__}")
+    if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8:
+        raise FocalError(f"expected an HxWx3 uint8 array, got {image.dtype} of shape {image.shape}")
+    check_size(*size_of(image))
+
+
+def thumbnail(image: Pixels, side: int) -> Pixels:
+    """Halves the image until its shorter side is below `2 * side`.
+
+    Exact halving is OpenCV's fastest filter that does not alias. An odd last row or column
+    is dropped.
+    """
+    while min(image.shape[:2]) >= 2 * side:
+        height, width = image.shape[0] // 2, image.shape[1] // 2
+        even = image[: 2 * height, : 2 * width]
+        image = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
+    return image

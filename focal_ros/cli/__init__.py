@@ -1,0 +1,1 @@
+"""The `focal` command. Commands import their heavy dependencies only when they run."""

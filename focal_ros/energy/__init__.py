@@ -1,0 +1,1 @@
+"""Energies: a batch of images in, one score each out. Lower is more typical."""

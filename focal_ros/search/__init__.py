@@ -1,0 +1,1 @@
+"""Searches: ask for parameters to try, tell their energies."""

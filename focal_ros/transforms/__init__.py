@@ -1,0 +1,1 @@
+"""Transforms: an image in, a changed image out, and where each pixel went."""
