@@ -1,0 +1,136 @@
+"""What turning an image does to its calibration, its optical frame and its detections.
+
+The warp is a pixel map M. A camera rolled by Q about its axis sees the same picture when
+
+    K' = M K Q^T      R' = Q R Q^T      P' = M P diag(Q^T, 1)
+
+Q is published on TF only, so a monocular camera's R stays the identity. Messages are
+duck-typed: rclpy's and rosbags' both work.
+"""
+
+import copy
+import math
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from focal_ros.arrays import Floats, Size
+from focal_ros.errors import FocalError
+from focal_ros.transforms.rotation import Rotation
+
+CameraInfo = TypeVar("CameraInfo")
+
+MIN_TILT_DEG = 15.0  # nearer the vertical than this, gravity says too little about roll
+_RADIAL_MODELS = ("equidistant", "fisheye", "kannala_brandt")
+_OPENCV_MODELS = ("plumb_bob", "rational_polynomial")
+# Pairs of OpenCV's coefficients that act as (x, y) vectors: tangential, then thin prism.
+_VECTOR_TERMS = ([3, 2], [8, 10], [9, 11])
+
+
+class Box(NamedTuple):
+    """A vision_msgs BoundingBox2D. As detectors count, the image spans 0 to its width."""
+
+    x: float
+    y: float
+    size_x: float
+    size_y: float
+    theta: float = 0.0  # radians, counter-clockwise as the image is viewed
+
+
+def canonical_frame(frame_id: str) -> str:
+    """The name of the turned image's optical frame."""
+    return f"{frame_id}_canonical"
+
+
+def input_from_canonical(size: Size, rotation: Rotation, info: Any = None) -> Floats:
+    """The 4x4 pose of the turned optical frame in the input's; square pixels without `info`."""
+    linear = rotation.pixel_map(size)[:2, :2]
+    if info is not None and info.k[0] != 0:
+        linear = linear @ (_image_from_sensor(info, size) @ np.reshape(info.k, (3, 3)))[:2, :2]
+    # The one roll that leaves K' upper triangular with positive focal lengths.
+    sin, cos = linear[1] / np.linalg.norm(linear[1])
+    pose = np.eye(4)
+    pose[:2, :2] = [[cos, sin], [-sin, cos]]
+    return pose
+
+
+def turn_camera_info(info: CameraInfo, size: Size, rotation: Rotation) -> CameraInfo:
+    """A copy of `info` for an image of `size` after `rotation`; the caller sets its header.
+
+    Binning and ROI are folded into K and P, unless nothing is turned. A warp that shears the
+    view (non-square pixels, off the quarter turns) gives K' a skew of up to |fx - fy|.
+    Raises `FocalError` if `info` does not describe an image of `size`.
+    """
+    turned: Any = copy.deepcopy(info)
+    calibrated = turned.k[0] != 0
+    if calibrated:
+        warp = rotation.pixel_map(size) @ _image_from_sensor(info, size)
+        if rotation.degrees == 0:
+            return turned
+        back = input_from_canonical(size, rotation, info)
+        roll = back[:3, :3].T
+        turned.k = np.triu(warp @ np.reshape(turned.k, (3, 3)) @ roll.T).ravel() + 0.0
+        turned.r = (roll @ np.reshape(turned.r, (3, 3)) @ roll.T).ravel() + 0.0
+        turned.p = (warp @ np.reshape(turned.p, (3, 4)) @ back).ravel() + 0.0
+        d = _turn_distortion(turned.distortion_model, turned.d, roll[:2, :2])
+        turned.d = d if isinstance(turned.d, np.ndarray) else d.tolist()
+    turned.width, turned.height = rotation.output_size(size)
+    turned.binning_x = turned.binning_y = 0
+    turned.roi.x_offset = turned.roi.y_offset = turned.roi.width = turned.roi.height = 0
+    return turned
+
+
+def box_in_input(box: Box, size: Size, rotation: Rotation) -> Box:
+    """Maps a box on the turned image back to the input, whose size is `size`.
+
+    Quarter turns swap the sides and keep `theta`, so readers that ignore it stay right.
+    """
+    centre = np.linalg.solve(rotation.pixel_map(size), [box.x - 0.5, box.y - 0.5, 1]) + 0.5
+    quarters = round(rotation.degrees / 90)
+    sides = (box.size_y, box.size_x) if quarters % 2 else (box.size_x, box.size_y)
+    theta = box.theta - math.radians(rotation.degrees - 90 * quarters)
+    return Box(float(centre[0]), float(centre[1]), *sides, theta)
+
+
+def rotation_from_gravity(up: ArrayLike) -> float | None:
+    """The turn in degrees that levels a camera, given the up direction in its optical frame.
+
+    An accelerometer at rest reads up. None if the camera looks nearly straight up or down,
+    or if the vector is zero or not finite.
+    """
+    x, y, z = np.asarray(up, dtype=float)
+    if not math.hypot(x, y) > math.sin(math.radians(MIN_TILT_DEG)) * math.hypot(x, y, z):
+        return None
+    return Rotation(math.degrees(math.atan2(x, -y))).degrees
+
+
+def _image_from_sensor(info: Any, size: Size) -> Floats:
+    """The 3x3 map that ROI and binning apply to calibrated pixels, as image_geometry has it."""
+    if not (np.isfinite(info.k).all() and info.k[0] > 0 and info.k[4] > 0):
+        raise FocalError("camera_info needs a finite K with positive focal lengths, or all zeros")
+    bin_x, bin_y = max(info.binning_x, 1), max(info.binning_y, 1)
+    width, height = (info.roi.width or info.width) / bin_x, (info.roi.height or info.height) / bin_y
+    if (width or height) and max(abs(width - size[0]), abs(height - size[1])) >= 1:
+        raise FocalError(
+            f"camera_info describes a {width:.0f}x{height:.0f} image (after ROI and binning), "
+            f"but the image is {size[0]}x{size[1]}"
+        )
+    shift = np.array([[1, 0, -info.roi.x_offset], [0, 1, -info.roi.y_offset], [0, 0, 1]])
+    return np.diag([1 / bin_x, 1 / bin_y, 1]) @ shift
+
+
+def _turn_distortion(model: str, coefficients: ArrayLike, roll: Floats) -> Floats:
+    """Radial terms look the same from every side; the others turn with the image."""
+    d = np.array(coefficients, dtype=float)
+    if model in _RADIAL_MODELS or not d.any():
+        return d
+    if model not in _OPENCV_MODELS:
+        known = ", ".join(_OPENCV_MODELS + _RADIAL_MODELS)
+        raise FocalError(f"cannot turn the distortion model {model!r:.40} (known: {known})")
+    if d[12:].any():
+        raise FocalError("cannot turn the distortion of a tilted sensor (coefficients 13 and 14)")
+    for pair in _VECTOR_TERMS:
+        if max(pair) < len(d):
+            d[pair] = roll @ d[pair] + 0.0
+    return d
