@@ -1,0 +1,55 @@
+"""Zero-shot labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import open_clip
+
+from focal_ros.arrays import Floats
+from focal_ros.energy.model import ClipModel
+from focal_ros.label_files import chosen_labels
+from focal_ros.settings.model import ModelSettings
+
+TEMPLATE = "a photo of a {}."
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str
+    score: float  # 0 to 1
+
+
+class Vocabulary:
+    """Label names with their text embeddings. No names means ImageNet's."""
+
+    def __init__(self, model: ClipModel, names: Sequence[str] = ()) -> None:
+        self.model = model
+        self.names = tuple(names or open_clip.IMAGENET_CLASSNAMES)
+        self.embeddings = model.embed_texts([TEMPLATE.format(name) for name in self.names])
+        # A lone label would always score 1, so it is weighed against "anything at all".
+        self._rivals = self.embeddings
+        if len(self.names) == 1:
+            anything = model.embed_texts(["a photo.", "a photo of something."])
+            self._rivals = np.concatenate([self.embeddings, anything])
+
+    @classmethod
+    def of(cls, model: ClipModel, settings: ModelSettings) -> "Vocabulary":
+        return cls(model, chosen_labels(settings))
+
+    def similarities(self, embeddings: Floats) -> Floats:
+        """Cosine similarities, (..., labels), of image embeddings, (..., D)."""
+        return similarities(embeddings, self.embeddings)
+
+    def top(self, embedding: Floats, k: int) -> list[Label]:
+        """The best `k` labels of one embedding, (D,), scored by a softmax over all labels."""
+        logits = self.model.logit_scale * similarities(embedding, self._rivals).astype(float)
+        weights = np.exp(logits - logits.max())
+        scores = weights[: len(self.names)] / weights.sum()
+        best = np.argsort(-scores, kind="stable")[:k]
+        return [Label(self.names[index], float(scores[index])) for index in best]
+
+
+def similarities(images: Floats, texts: Floats) -> Floats:
+    # Not `@`: BLAS would wake its own threads, which then spin on the encoder's cores.
+    return np.einsum("...d,nd->...n", images, texts)

@@ -1,0 +1,41 @@
+"""Finding a model's files: a folder, the Hugging Face cache, or a download, in that order."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from huggingface_hub import snapshot_download
+
+from focal_ros.errors import FocalError, first_line
+
+# Configuration and tokenizer files. Pickled weights are never fetched.
+_SMALL_FILES = ["*.json", "*.txt", "*.model"]
+
+
+def model_folder(name: str, patterns: Sequence[str]) -> Path:
+    """The folder of the model `name`, in which each glob of `patterns` matches a file.
+
+    A complete local copy is used without asking the network, so a robot starts offline.
+    """
+
+    def missing(folder: Path) -> list[str]:
+        return [pattern for pattern in patterns if not any(folder.glob(pattern))]
+
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        if name.startswith(("/", ".", "~")):
+            raise FocalError(f"model folder {name} does not exist")
+        wanted = [*patterns, *_SMALL_FILES]
+        with suppress(OSError, ValueError):
+            folder = Path(snapshot_download(name, allow_patterns=wanted, local_files_only=True))
+        if missing(folder):
+            try:
+                folder = Path(snapshot_download(name, allow_patterns=wanted))
+            except Exception as error:  # the hub's errors share no base class across versions
+                raise FocalError(
+                    f"model '{name}' is not a folder, is not cached and cannot be downloaded "
+                    f"({first_line(error)})"
+                ) from error
+    if lacking := missing(folder):
+        raise FocalError(f"model '{name}' has no {' and no '.join(lacking)}")
+    return folder
