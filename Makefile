@@ -1,0 +1,43 @@
+# Each target does all the set-up it needs, in .venv and .ros. A sourced ROS 2 is used if there is
+# one, and ROS wheels otherwise. The two must never meet, so each has folders of its own.
+SHELL := bash
+PYTHON ?= python3
+SOURCED := $(if $(AMENT_PREFIX_PATH),$(ROS_DISTRO))
+VENV := $(CURDIR)/.venv$(SOURCED:%=-%)
+ROS := $(CURDIR)/.ros$(SOURCED:%=-%)
+RUN := source "$(ROS)/env.sh" &&
+COLCON := $(RUN) flock "$(ROS)" colcon --log-base "$(ROS)/log" build \
+	--build-base "$(ROS)/build" --install-base "$(ROS)/install"
+READY := $(notdir $(ROS))/env.sh
+
+.PHONY: demo test lint build docs
+.DELETE_ON_ERROR:
+
+demo: build
+	$(RUN) python -m benchmarks.demo
+
+test: build
+	$(RUN) python -m pytest $(ARGS)
+
+lint: $(READY)
+	$(RUN) ruff check . && ruff format --check . && mypy && lint-imports
+
+docs: $(READY)
+	$(RUN) python -m tools.parameter_page > docs/parameters.md
+
+build: $(READY)
+	$(COLCON) --paths .
+
+$(READY): pyproject.toml tools/ros-wheels.txt tools/complete_wheels.py
+	$(PYTHON) -m venv $(if $(SOURCED),--system-site-packages) "$(VENV)"
+	mkdir -p "$(ROS)"
+	"$(VENV)/bin/python" tools/keep_installed.py > "$(ROS)/constraints.txt"
+	"$(VENV)/bin/pip" install -c "$(ROS)/constraints.txt" -e ".[dev]" \
+		$(if $(SOURCED),,-r tools/ros-wheels.txt)
+	printf '%s\n' 'source "$(VENV)/bin/activate"' \
+		$(if $(SOURCED),,'export AMENT_PREFIX_PATH="$(VENV)" CMAKE_PREFIX_PATH="$(VENV)"') \
+		'[ ! -f "$(ROS)/install/local_setup.bash" ] || source "$(ROS)/install/local_setup.bash"' > $@
+ifeq ($(SOURCED),)
+	$(RUN) python tools/complete_wheels.py "$(ROS)/src"
+	$(COLCON) --base-paths "$(ROS)/src"
+endif

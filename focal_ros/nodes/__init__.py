@@ -1,0 +1,1 @@
+"""ROS 2 adapters: the only code that imports rclpy. The algorithms live elsewhere."""

@@ -1,0 +1,20 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<!-- Fast DDS's own shared-memory segment, 512 kB, is smaller than one VGA frame. -->
+<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
+  <transport_descriptors>
+    <transport_descriptor>
+      <transport_id>large_shm</transport_id>
+      <type>SHM</type>
+      <segment_size>67108864</segment_size>
+      <port_queue_capacity>4096</port_queue_capacity>
+    </transport_descriptor>
+  </transport_descriptors>
+  <participant profile_name="focal_ros" is_default_profile="true">
+    <rtps>
+      <userTransports>
+        <transport_id>large_shm</transport_id>
+      </userTransports>
+      <listenSocketBufferSize>33554432</listenSocketBufferSize>
+    </rtps>
+  </participant>
+</profiles>

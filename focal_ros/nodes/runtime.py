@@ -1,0 +1,77 @@
+"""Starting, spinning and stopping a node's process."""
+
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+from typing import NoReturn
+
+import rclpy
+from rclpy.executors import MultiThreadedExecutor, SingleThreadedExecutor
+from rclpy.logging import get_logger
+from rclpy.node import Node
+from rclpy.signals import SignalHandlerOptions
+
+from focal_ros.errors import FocalError
+
+DDS_PROFILE = Path(__file__).with_name("fastdds.xml")
+
+
+def use_dds_profile() -> None:
+    """Makes room for camera frames in Fast DDS, unless the user has a profile of their own."""
+    if not os.environ.get("FASTDDS_DEFAULT_PROFILES_FILE"):
+        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(DDS_PROFILE))
+
+
+def run(make_node: Callable[[], Node], threads: int = 1) -> NoReturn:
+    """Spins a node until SIGINT or SIGTERM, then exits the process.
+
+    A node's `stop()`, if it has one, is called while it still spins, so it can halt a robot.
+    A `FocalError` from its constructor or a callback is logged as one line.
+    """
+    use_dds_profile()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    executor = MultiThreadedExecutor(threads) if threads > 1 else SingleThreadedExecutor()
+    failed = threading.Event()
+
+    def report(error: Exception) -> None:
+        cause = str(error) if isinstance(error, FocalError) else traceback.format_exc()
+        get_logger("focal_ros").fatal(cause)
+        failed.set()
+
+    def spin() -> None:
+        try:
+            executor.spin()
+        except Exception as error:
+            if rclpy.ok():
+                report(error)
+
+    node = None
+    try:
+        node = make_node()
+        executor.add_node(node)
+        threading.Thread(target=spin, daemon=True).start()
+        # A signal may land on any thread; waking now and then lets its handler run here.
+        while not failed.wait(0.1):
+            pass
+    except KeyboardInterrupt:
+        pass
+    except Exception as error:
+        report(error)
+    # A terminal and a launcher may each send one; the second must not cut the stop short.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
+    if stop := getattr(node, "stop", None):
+        stop()
+    status = int(failed.is_set())
+    executor.shutdown(timeout_sec=0.2)
+    rclpy.shutdown()
+    if node is not None:
+        node.destroy_node()
+    sys.stdout.flush()
+    os._exit(status)  # a worker may be deep in a model pass, which cannot be interrupted

@@ -1,0 +1,30 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of real photos and splats, which is not part of the repository."""
+    folder = Path(os.environ.get("FOCAL_DATA", Path(__file__).parents[2] / "shared/data"))
+    if not folder.is_dir():
+        pytest.skip(f"no test data in {folder}; set FOCAL_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def clip():
+    from focal_ros.energy.model import ClipModel
+
+    return ClipModel()
