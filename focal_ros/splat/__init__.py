@@ -1,0 +1,1 @@
+"""Gaussian-splat scenes: loading, rendering and collision checks."""

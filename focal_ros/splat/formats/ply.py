@@ -1,0 +1,117 @@
+"""PLY as 3D Gaussian splatting writes it, and PlayCanvas's compressed PLY."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from focal_ros.errors import FocalError
+from focal_ros.splat.formats.common import check_length, from_gsply
+from focal_ros.splat.gaussians import Gaussians, check_count
+
+MAX_HEADER_BYTES = 2**16
+_BLOCK = 4096  # rows converted at a time: they stay in the cache, and the file is never held whole
+_BYTE_ORDERS = {"binary_little_endian": "<", "binary_big_endian": ">", "ascii": "="}
+_TYPES = {"char": "int8", "uchar": "uint8", "short": "int16", "ushort": "uint16"}
+_TYPES |= {"int": "int32", "uint": "uint32", "float": "float32", "double": "float64"}
+_SHAPE = ["x", "y", "z", "scale_0", "scale_1", "scale_2", "rot_0", "rot_1", "rot_2", "rot_3"]
+
+
+@dataclass
+class _Element:
+    count: int
+    properties: list[tuple[str, str]] = field(default_factory=list)  # name, numpy type
+
+    @property
+    def size(self) -> int:
+        return self.count * np.dtype(self.properties).itemsize
+
+
+def read_ply(path: Path) -> Gaussians:
+    with path.open("rb") as file:
+        text, elements = _read_header(file)
+        if "vertex" not in elements:
+            raise FocalError("the PLY file has no vertices")
+        check_count(elements["vertex"].count)
+        if not text:
+            needed = file.tell() + sum(element.size for element in elements.values())
+            check_length(path.stat().st_size, needed)
+        if "chunk" in elements:
+            return _read_compressed(path, elements)
+        if next(iter(elements)) != "vertex":
+            raise FocalError("the PLY file does not start with its vertices")
+        return _read_vertices(file, elements["vertex"], text)
+
+
+def _read_header(file: BinaryIO) -> tuple[bool, dict[str, _Element]]:
+    """Whether the body is text, and its elements in order. List properties are passed over."""
+    if file.readline(8).strip() != b"ply":
+        raise FocalError("it is not a PLY file")
+    order = ""
+    elements: dict[str, _Element] = {}
+    while line := file.readline(MAX_HEADER_BYTES - file.tell()):
+        match line.decode("latin-1").split():
+            case ["end_header"] if order:
+                return order == "=", elements
+            case ["format", name, _] if name in _BYTE_ORDERS:
+                order = _BYTE_ORDERS[name]
+            case ["element", name, count] if count.isdecimal() and name not in elements:
+                elements[name] = _Element(int(count))
+            case ["property", kind, name] if elements and _TYPES.get(kind, kind) in _TYPES.values():
+                code = order + np.dtype(_TYPES.get(kind, kind)).char
+                next(reversed(elements.values())).properties.append((name, code))
+            case ["property", "list", *_] if list(elements)[-1:] != ["vertex"]:
+                pass
+            case ["comment" | "obj_info", *_] | []:
+                pass
+            case _ if line.endswith(b"\n"):
+                raise FocalError(f"bad PLY header line {line.strip().decode('latin-1')!r:.60}")
+    raise FocalError(f"the PLY header is truncated, or longer than {MAX_HEADER_BYTES} bytes")
+
+
+def _read_vertices(file: BinaryIO, vertex: _Element, text: bool) -> Gaussians:
+    """gsply is not used here: it misreads a file that has any property but float32."""
+    names = [name for name, _ in vertex.properties]
+    if not {"scale_0", "rot_0"} & set(names):
+        raise FocalError("it is a plain point cloud or mesh, with no Gaussian scales or rotations")
+    rest = sum(name.startswith("f_rest_") for name in names)
+    if rest not in (0, 9, 24, 45):
+        raise FocalError(f"{rest} f_rest properties are not harmonics of degree 0 to 3")
+    wanted = [*_SHAPE, "opacity", "f_dc_0", "f_dc_1", "f_dc_2"]
+    wanted += [f"f_rest_{c * rest // 3 + k}" for k in range(rest // 3) for c in range(3)]
+    if missing := [name for name in wanted if name not in names]:
+        raise FocalError(f"the vertices lack {', '.join(missing)}")
+
+    columns = [names.index(name) for name in wanted]
+    shape = np.empty((vertex.count, 11), np.float32)
+    colors = np.empty((vertex.count, 3 + rest), np.float32)
+    for start in range(0, vertex.count, _BLOCK):
+        count = min(_BLOCK, vertex.count - start)
+        if text:
+            lines = [file.readline(MAX_HEADER_BYTES) for _ in range(count)]
+            if not lines[-1] or len(lines[-1].split()) < len(names):
+                raise FocalError(f"the file is truncated: fewer than {vertex.count} vertices")
+            rows = np.loadtxt(lines, np.float32, ndmin=2)
+        else:
+            rows = structured_to_unstructured(np.fromfile(file, vertex.properties, count))
+        shape[start : start + count] = rows.take(columns[:11], axis=1)
+        colors[start : start + count] = rows.take(columns[11:], axis=1)
+    means, scales, wxyz, logits = shape[:, :3], shape[:, 3:6], shape[:, 6:10], shape[:, 10]
+    return Gaussians.from_trained(means, scales, wxyz, logits, colors.reshape(len(shape), -1, 3))
+
+
+def _read_compressed(path: Path, elements: dict[str, _Element]) -> Gaussians:
+    import gsply
+
+    count = elements["vertex"].count
+    # gsply's kernels trust these sizes.
+    if (
+        elements["chunk"].count != -(-count // 256)
+        or elements.get("sh", _Element(count)).count != count
+    ):
+        raise FocalError(f"the compressed PLY's elements do not all hold {count} Gaussians")
+    if gsply.detect_format(path) != (True, None):
+        raise FocalError("unknown layout of compressed PLY; export it again from SuperSplat")
+    return from_gsply(gsply.plyread(path))

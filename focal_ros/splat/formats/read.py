@@ -1,0 +1,52 @@
+"""Picks the reader of a splat file, and names the file in whatever goes wrong."""
+
+from pathlib import Path
+
+from focal_ros.errors import FocalError, first_line
+from focal_ros.splat.gaussians import Gaussians
+
+SUFFIXES = (".ply", ".spz", ".sog", ".splat")
+
+
+def is_splat(path: Path) -> bool:
+    """Judges by name: a splat file, a SOG folder, or the meta.json in one."""
+    return (
+        path.suffix.lower() in SUFFIXES
+        or path.name == "meta.json"
+        or (path / "meta.json").is_file()
+    )
+
+
+def read_gaussians(path: Path) -> tuple[Gaussians, int]:
+    """The finite Gaussians of a file, and how many others were dropped."""
+    try:
+        stored = _read(path)
+    except EOFError as error:
+        raise FocalError(f"cannot load {path}: the file is truncated") from error
+    except KeyError as error:
+        raise FocalError(f"cannot load {path}: it lacks the entry {error}") from error
+    except Exception as error:  # the decoders of five containers share no base class
+        cause = getattr(error, "strerror", None) or first_line(error)
+        raise FocalError(f"cannot load {path}: {cause}") from error
+    finite = stored.finite()
+    if not len(finite):
+        raise FocalError(f"cannot load {path}: none of its {len(stored)} Gaussians is finite")
+    return finite, len(stored) - len(finite)
+
+
+def _read(path: Path) -> Gaussians:
+    """Imports one reader only: gsply and its image codecs are slow to import."""
+    if not path.exists():
+        raise FocalError("no such file or folder")
+    match ".sog" if path.is_dir() or path.name == "meta.json" else path.suffix.lower():
+        case ".ply":
+            from focal_ros.splat.formats.ply import read_ply as read
+        case ".spz":
+            from focal_ros.splat.formats.spz import read_spz as read
+        case ".sog":
+            from focal_ros.splat.formats.sog import read_sog as read
+        case ".splat":
+            from focal_ros.splat.formats.splat import read_splat as read
+        case _:
+            raise FocalError(f"unknown format (known: {', '.join(SUFFIXES)}, a SOG folder)")
+    return read(path)
