@@ -43,6 +43,12 @@ def canonical_frame(frame_id: str) -> str:
     return f"{frame_id}_canonical"
 
 
+def image_size(info: Any) -> Size:
+    """The size of the image that a CameraInfo describes, after ROI and binning."""
+    width, height = info.roi.width or info.width, info.roi.height or info.height
+    return width // max(info.binning_x, 1), height // max(info.binning_y, 1)
+
+
 def input_from_canonical(size: Size, rotation: Rotation, info: Any = None) -> Floats:
     """The 4x4 pose of the turned optical frame in the input's; square pixels without `info`."""
     linear = rotation.pixel_map(size)[:2, :2]
@@ -109,15 +115,14 @@ def _image_from_sensor(info: Any, size: Size) -> Floats:
     """The 3x3 map that ROI and binning apply to calibrated pixels, as image_geometry has it."""
     if not (np.isfinite(info.k).all() and info.k[0] > 0 and info.k[4] > 0):
         raise FocalError("camera_info needs a finite K with positive focal lengths, or all zeros")
-    bin_x, bin_y = max(info.binning_x, 1), max(info.binning_y, 1)
-    width, height = (info.roi.width or info.width) / bin_x, (info.roi.height or info.height) / bin_y
-    if (width or height) and max(abs(width - size[0]), abs(height - size[1])) >= 1:
+    width, height = image_size(info)
+    if (width, height) not in ((0, 0), tuple(size)):
         raise FocalError(
-            f"camera_info describes a {width:.0f}x{height:.0f} image (after ROI and binning), "
+            f"camera_info describes a {width}x{height} image (after ROI and binning), "
             f"but the image is {size[0]}x{size[1]}"
         )
     shift = np.array([[1, 0, -info.roi.x_offset], [0, 1, -info.roi.y_offset], [0, 0, 1]])
-    return np.diag([1 / bin_x, 1 / bin_y, 1]) @ shift
+    return np.diag([1 / max(info.binning_x, 1), 1 / max(info.binning_y, 1), 1]) @ shift
 
 
 def _turn_distortion(model: str, coefficients: ArrayLike, roll: Floats) -> Floats:

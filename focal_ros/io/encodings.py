@@ -8,11 +8,9 @@ import numpy as np
 
 from focal_ros.arrays import Pixels, check_size
 from focal_ros.errors import FocalError
-from focal_ros.io.codecs import decode_stored, opened
+from focal_ros.io.codecs import decode_stored, encode, opened
 from focal_ros.io.frame import LAYOUTS, Frame
 from focal_ros.transforms.rotation import Rotation
-
-__all__ = ["Frame", "decode_compressed", "decode_depth", "decode_raw", "turn_depth"]
 
 # ROS names a Bayer pattern from the first pixel; OpenCV from the second of the second row.
 _BAYER = {
@@ -62,6 +60,24 @@ def decode_compressed(message: Any) -> Frame:
     if original in _BAYER and pixels.ndim == 2:
         return _demosaic(pixels, original)
     return Frame.of(pixels, "rgb" if "compressed rgb" in message.format else "bgr")
+
+
+def encode_compressed(frame: Frame, like: Any, lossless: bool) -> tuple[str, bytes]:
+    """The `format` and `data` that carry `frame`, which came from the CompressedImage `like`."""
+    was_jpeg = memoryview(like.data)[:2] == b"\xff\xd8"
+    codec = "jpeg" if was_jpeg and not lossless else "png"
+    if codec in like.format and not like.format.startswith("bayer"):
+        return like.format, encode(Frame.of(frame.pixels, "bgr"), f".{codec}")
+    stored = "" if frame.order == "mono" else frame.encoding.replace("rgb", "bgr")
+    return f"{frame.encoding}; {codec} compressed {stored}", encode(frame, f".{codec}")
+
+
+def turn_compressed_depth(message: Any, rotation: Rotation) -> bytes:
+    """Turns compressedDepth data: 12 bytes of scale, then a PNG in which 0 is invalid."""
+    data = memoryview(message.data).tobytes()
+    scale, png = data[:12], data[12:]
+    with opened(png, ("PNG",)):
+        return scale + encode(Frame.of(turn_depth(decode_stored(png), rotation)), ".png")
 
 
 def decode_depth(message: Any) -> Pixels:

@@ -1,12 +1,16 @@
 """Image files."""
 
+import io
 import os
+import zlib
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image
+from PIL.PngImagePlugin import putchunk
 
 from focal_ros.arrays import MAX_PIXELS, Pixels
 from focal_ros.errors import FocalError
@@ -26,6 +30,7 @@ _FORMATS = {
 }
 IMAGE_SUFFIXES = frozenset(suffix for suffixes in _FORMATS.values() for suffix in suffixes)
 MAX_FILE_BYTES = 9 * MAX_PIXELS  # uncompressed 16-bit RGBA, and its metadata
+_PNG_HEADER_BYTES = 33  # the signature and the IHDR chunk
 # EXIF orientation: (mirror left to right, then turn by these degrees)
 _ORIENTATIONS = {
     2: (True, 0),
@@ -69,13 +74,30 @@ def write_image(path: Path, image: Frame | Pixels) -> None:
         partial.write_bytes(data)
 
 
+def write_photo(path: Path, photo: Photo, frame: Frame) -> None:
+    """Writes a changed photo as PNG, with the original's colour profile and EXIF data."""
+    png, chunks = encode(frame, ".png"), io.BytesIO()
+    # Damaged metadata is no reason to lose the picture.
+    with suppress(FocalError), opened(photo.data, list(_FORMATS)) as image:
+        profile = image.info.get("icc_profile") or b""
+        if profile[16:20] == (b"GRAY" if frame.order == "mono" else b"RGB "):
+            putchunk(chunks, b"iCCP", b"ICC\0\0" + zlib.compress(profile))
+        if "exif" in image.info:
+            exif = image.getexif()
+            exif.pop(ExifTags.Base.Orientation, None)
+            putchunk(chunks, b"eXIf", exif.tobytes().removeprefix(b"Exif\0\0"))
+    with whole_file(path) as partial:
+        partial.write_bytes(png[:_PNG_HEADER_BYTES] + chunks.getvalue() + png[_PNG_HEADER_BYTES:])
+
+
 def find_inputs(paths: Iterable[Path], suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[Path]:
     """Each named file, and the files with those suffixes below each folder, once each."""
     found: dict[Path, Path] = {}
     for path in (path.expanduser() for path in paths):
-        if not path.exists():
-            raise FocalError(f"{path} does not exist")
-        files = list(files_below(path, suffixes)) if path.is_dir() else [path]
+        if not (path.is_file() or path.is_dir()):
+            cause = "is not a file or a folder" if path.exists() else "does not exist"
+            raise FocalError(f"{path} {cause}")
+        files = list(_files_below(path, suffixes)) if path.is_dir() else [path]
         if not files:
             raise FocalError(f"{path} holds no file ending in {' '.join(sorted(suffixes))}")
         for file in files:
@@ -83,7 +105,7 @@ def find_inputs(paths: Iterable[Path], suffixes: Collection[str] = IMAGE_SUFFIXE
     return list(found.values())
 
 
-def files_below(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
+def _files_below(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
     """Walks in sorted order. Hidden entries and links to folders are left out."""
 
     def refuse(error: OSError) -> None:
@@ -92,7 +114,9 @@ def files_below(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         files = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        yield from (file for file in files if file.suffix.lower() in suffixes)
+        yield from (
+            file for file in files if file.suffix.lower() in suffixes and not file.is_fifo()
+        )
 
 
 def _decode(data: bytes) -> Photo:

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation, Slerp
 
 from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError
-from focal_ros.geometry import pose_from
+from focal_ros.geometry import interpolate, pose_from
 
 HISTORY_NS = 10 * 10**9
 MAX_SAMPLES = 4096  # of one frame
@@ -46,12 +45,12 @@ class _Link:
         stamps = self.stamps_ns
         after = len(stamps) if stamp_ns is None else bisect.bisect_right(stamps, stamp_ns)
         if stamp_ns is None or after in (0, len(stamps)):
-            pose = np.array(self.poses[max(after - 1, 0)])
-            return pose_from(pose[:3], pose[3:])
+            return self._matrix(max(after - 1, 0))
         share = (stamp_ns - stamps[after - 1]) / (stamps[after] - stamps[after - 1])
-        ends = np.array(self.poses[after - 1 : after + 1])
-        turn = Slerp([0, 1], Rotation.from_quat(ends[:, 3:]))(share)
-        return pose_from(np.array([1 - share, share]) @ ends[:, :3], turn.as_quat())
+        return interpolate(self._matrix(after - 1), self._matrix(after), share)
+
+    def _matrix(self, index: int) -> Floats:
+        return pose_from(self.poses[index][:3], self.poses[index][3:])
 
 
 class TfTree:

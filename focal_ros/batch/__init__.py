@@ -1,0 +1,1 @@
+"""Canonicalizing what is on disk: photos, videos and bags."""

@@ -1,0 +1,56 @@
+"""Make photos, videos and bags upright and well lit, and label them."""
+
+import argparse
+import os
+import signal
+import sys
+import warnings
+from pathlib import Path
+
+from focal_ros.cli.options import add_settings, read_settings
+from focal_ros.settings.canonicalizer import StreamSettings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="photo, video, bag or folder of them")
+    add("--out", type=Path, required=True, metavar="DIR", help="gets outputs and results.jsonl")
+    add("--topics", metavar="A,B", help="image topics of a bag to work on (default: all)")
+    add("--lossless", action="store_true", help="write videos as FFV1, and a bag's JPEGs as PNG")
+    add_settings(parser, StreamSettings)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = read_settings(arguments, StreamSettings)
+    # Each fault gets one line of ours, in place of these libraries' own.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    warnings.filterwarnings("ignore", module="PIL")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+
+    from tqdm import tqdm
+
+    from focal_ros.batch.outputs import RESULTS, earlier_outputs, open_outputs
+    from focal_ros.batch.sources import find_sources
+
+    folder = arguments.out.expanduser()
+    sources = find_sources(arguments.inputs, earlier_outputs(folder))
+    topics = [topic for topic in (arguments.topics or "").split(",") if topic.strip()]
+    failed = 0
+
+    def report(problem: str | None) -> None:
+        nonlocal failed
+        if problem:
+            failed += 1
+            progress.write(f"focal: {problem}", file=sys.stderr)
+        progress.update()
+
+    with open_outputs(folder, report) as outputs:
+        from focal_ros.batch.run import canonicalize_all
+        from focal_ros.canonicalizer import Canonicalizer
+
+        canonicalizer = Canonicalizer(settings)
+        with tqdm(total=len(sources), unit="input", disable=None) as progress:
+            canonicalize_all(sources, canonicalizer, settings, outputs, arguments.lossless, topics)
+    print(f"{len(sources) - failed} of {len(sources)} inputs done: {folder / RESULTS}")
+    return int(failed > 0)

@@ -1,0 +1,84 @@
+"""Video files, a frame at a time, through OpenCV's FFmpeg."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from focal_ros.arrays import Size, check_size
+from focal_ros.errors import FocalError
+from focal_ros.files import whole_file
+from focal_ros.io.frame import Frame
+
+VIDEO_SUFFIXES = frozenset(
+    (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ogv", ".webm", ".wmv")
+)
+_CODECS = {".mp4": "mp4v", ".mkv": "FFV1"}
+
+
+class Video:
+    """Each iteration decodes the file again, as a player shows it."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._capture() as capture:
+            self.size = (
+                int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)),
+                int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)),
+            )
+            self.rate_hz = capture.get(cv2.CAP_PROP_FPS)
+            self.declared_frames = max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
+        check_size(*self.size)
+        if not self.rate_hz > 0:
+            raise FocalError("the video states no frame rate")
+
+    def __iter__(self) -> Iterator[Frame]:
+        with self._capture() as capture:
+            while (pixels := capture.read()[1]) is not None:
+                yield Frame(pixels, "bgr8")
+
+    @contextmanager
+    def _capture(self) -> Iterator[cv2.VideoCapture]:
+        capture = cv2.VideoCapture(_ffmpeg_name(self._path), cv2.CAP_FFMPEG)
+        try:
+            if not capture.isOpened():
+                raise FocalError("not a video, or it is damaged or cut short")
+            capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+            yield capture
+        finally:
+            capture.release()
+
+
+def write_video(path: Path, frames: Iterable[Frame], size: Size, rate_hz: float) -> None:
+    """Writes MPEG-4 (`.mp4`) or lossless FFV1 (`.mkv`), centring each frame on black."""
+    width, height = (side + side % 2 for side in size)  # OpenCV would crop an odd side
+    codec = cv2.VideoWriter.fourcc(*_CODECS[path.suffix])
+    with whole_file(path) as partial:
+        writer = cv2.VideoWriter(
+            _ffmpeg_name(partial), cv2.CAP_FFMPEG, codec, rate_hz, (width, height)
+        )
+        written = 0
+        try:
+            if not writer.isOpened():
+                raise FocalError(f"cannot write a {width}x{height} video to {path}")
+            for frame in frames:
+                spare = np.subtract((height, width), frame.pixels.shape[:2])
+                (top, left), (bottom, right) = spare // 2, spare - spare // 2
+                borders = top, bottom, left, right, cv2.BORDER_CONSTANT
+                writer.write(cv2.copyMakeBorder(frame.ordered("bgr"), *borders))
+                written += 1
+        finally:
+            writer.release()
+        # OpenCV does not report a failed write.
+        if Video(partial).declared_frames != written:
+            raise FocalError(f"cannot write all of {path}; is the disk full?")
+
+
+def _ffmpeg_name(path: Path) -> str:
+    """Absolute, since FFmpeg reads a relative `name:` as a protocol."""
+    try:
+        return str(path.absolute()).encode().decode()
+    except UnicodeEncodeError as error:
+        raise FocalError("OpenCV cannot open a video whose path is not UTF-8") from error

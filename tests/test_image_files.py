@@ -1,0 +1,116 @@
+"""Image files as users save them, against Pillow's reading of them."""
+
+import cv2
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image, ImageCms, ImageOps
+from skimage import data as photos
+
+from focal_ros.errors import FocalError
+from focal_ros.io.frame import Frame
+from focal_ros.io.images import find_inputs, read_image, read_photo, write_image, write_photo
+
+CAT = photos.chelsea()[::4, ::4].copy()
+
+
+def exif_with(orientation):
+    exif = Image.Exif()
+    exif.update({0x0112: orientation, 0x010F: "Maker"})
+    return exif
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_exif_orientation(tmp_path, suffix, orientation):
+    path = tmp_path / f"cat{suffix}"
+    Image.fromarray(CAT).save(path, exif=exif_with(orientation), quality=100, compression="jpeg")
+    expected = Image.fromarray(CAT)
+    expected.getexif()[0x0112] = orientation
+    error = read_image(path).rgb().astype(int) - np.array(ImageOps.exif_transpose(expected))
+    assert np.abs(error).mean() < 5
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_16_bit_tiff_is_oriented_once(tmp_path, orientation):
+    for name, pixels in ("8.tif", CAT), ("16.tif", CAT * np.uint16(257)):
+        tifffile.imwrite(tmp_path / name, pixels, extratags=[(0x0112, "H", 1, orientation)])
+    deep, shallow = read_image(tmp_path / "16.tif"), read_image(tmp_path / "8.tif")
+    assert deep.pixels.dtype == np.uint16 and np.array_equal(deep.rgb(), shallow.rgb())
+
+
+@pytest.mark.parametrize(
+    ("mode", "name", "encoding"),
+    [
+        ("L", "grey.JPG", "mono8"),
+        ("1", "bits.png", "mono8"),
+        ("P", "pälette 猫.PNG", "rgb8"),
+        ("P", "palette.gif", "rgb8"),
+        ("CMYK", "print.jpeg", "rgb8"),
+        ("CMYK", "print.tif", "rgb8"),
+        ("RGBA", "alpha.png", "rgba8"),
+        ("LA", "alpha.png", "rgba8"),
+        ("RGB", "plain.ppm", "bgr8"),
+        ("RGB", "plain.bmp", "rgb8"),
+    ],
+)
+def test_colour_modes(tmp_path, mode, name, encoding):
+    Image.fromarray(CAT).convert(mode).save(tmp_path / name)
+    frame = read_image(tmp_path / name)
+    expected = np.array(Image.open(tmp_path / name).convert("RGB"))
+    assert frame.encoding == encoding
+    assert np.abs(frame.rgb().astype(int) - expected).max() <= 2
+
+
+@pytest.mark.parametrize("suffix", [".png", ".TIFF"])
+@pytest.mark.parametrize("shape", [(5, 7), (5, 7, 3), (5, 7, 4), (1, 1, 3)])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_depth_and_alpha_survive(tmp_path, suffix, shape, dtype):
+    pixels = np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype)
+    write_image(tmp_path / f"ü{suffix}", pixels)
+    assert np.array_equal(read_image(tmp_path / f"ü{suffix}").ordered("rgb"), pixels)
+
+
+def test_a_changed_photo_keeps_its_profile_and_exif_but_not_its_orientation(tmp_path):
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    Image.fromarray(CAT).save(tmp_path / "in.jpg", exif=exif_with(6), icc_profile=profile)
+    write_photo(tmp_path / "out.png", read_photo(tmp_path / "in.jpg"), Frame(CAT))
+    written = Image.open(tmp_path / "out.png")
+    assert np.array_equal(written, CAT)
+    assert written.info["icc_profile"] == profile and dict(written.getexif()) == {0x010F: "Maker"}
+
+
+def test_unreadable_files_are_named(tmp_path):
+    jpeg = cv2.imencode(".jpg", CAT)[1].tobytes()
+    (tmp_path / "cut.jpg").write_bytes(jpeg[: len(jpeg) // 2])
+    (tmp_path / "empty.png").touch()
+    tifffile.imwrite(tmp_path / "float.tif", np.zeros((4, 4), np.float32))
+    pages = [Image.fromarray(CAT), Image.fromarray(255 - CAT)]
+    pages[0].save(tmp_path / "film.gif", save_all=True, append_images=pages[1:])
+    causes = {
+        "cut.jpg": "cut short",
+        "empty.png": "not an image",
+        "float.tif": "float32",
+        "film.gif": "several frames",
+        "absent.png": "No such file",
+    }
+    for name, cause in causes.items():
+        with pytest.raises(FocalError, match=f"{name}.*{cause}"):
+            read_image(tmp_path / name)
+
+
+def test_a_failed_write_leaves_nothing(tmp_path):
+    with pytest.raises(FocalError, match="xyz"):
+        write_image(tmp_path / "cat.xyz", CAT)
+    assert not list(tmp_path.iterdir())
+
+
+def test_finding_inputs(tmp_path):
+    for name in ("b.JPG", "a.png", "notes.txt", "._a.png", "deep/c.TiF", ".git/d.png", "none/e.md"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    found = find_inputs([tmp_path, tmp_path / "deep/../a.png"])
+    assert [str(path.relative_to(tmp_path)) for path in found] == ["a.png", "b.JPG", "deep/c.TiF"]
+    for name, cause in ("absent", "does not exist"), ("none", "holds no file"):
+        with pytest.raises(FocalError, match=cause):
+            find_inputs([tmp_path / name])
