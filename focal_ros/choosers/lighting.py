@@ -1,5 +1,8 @@
 """Chooses the colour gains and the gamma of an image, or leaves it alone."""
 
+from dataclasses import dataclass
+from itertools import product
+
 import numpy as np
 
 from focal_ros.arrays import Rgb
@@ -7,14 +10,44 @@ from focal_ros.choosers.lighting_base import Guess, LightingChooser
 from focal_ros.choosers.lighting_net import Estimate, LightingNet
 from focal_ros.choosers.lighting_paper import MAX_LOG_GAMMA, PaperLighting
 from focal_ros.choosers.lighting_stats import Statistics, measure
-from focal_ros.energy.base import Energy
+from focal_ros.energy.base import Energy, WeightedSum
+from focal_ros.energy.clip import PromptEnergy
 from focal_ros.energy.labels import Vocabulary
+from focal_ros.energy.model import ClipModel
 from focal_ros.settings.base import Preset
 from focal_ros.transforms.lighting import Lighting, chroma_gains
 
 _MAX_GAIN = 32.0  # beyond it a channel holds only rounding and noise
 _MAX_BRIGHTENING = 2.0  # of the strongest channel, by the gains
 _MIN_HIGHLIGHT = 0.5  # gamma never darkens the highlights below this
+_MIN_LOG_WHITE = np.log(8 / 255)  # a darker frame is sensor noise
+_MIN_SPREAD = 0.02  # a flatter frame is blank
+_NATURAL = ("a photo.", "a photo with natural colors.")
+_UNNATURAL = (
+    "a photo with a filter.",
+    "an edited photo.",
+    "a photo with a color cast.",
+    "a tinted photo.",
+)
+
+
+@dataclass(frozen=True)
+class _Gate:
+    """Thresholds on the network's log odds that something is off. In between lies doubt."""
+
+    leave_below: float
+    even: float
+    correct_above: float
+
+    def options(self, log_odds: float) -> dict[bool, float]:
+        """Whether to correct: the one or two answers still open, each with its log odds."""
+        if self.leave_below <= log_odds <= self.correct_above:
+            return {False: 0.0, True: log_odds - self.even}
+        return {log_odds > self.correct_above: 0.0}
+
+
+_CAST = _Gate(leave_below=0.5, even=2.0, correct_above=5.0)
+_GAMMA = _Gate(leave_below=0.6, even=0.6, correct_above=2.5)
 
 
 def correction(seen: Statistics, estimate: Estimate, color: bool, contrast: bool) -> Lighting:
@@ -32,19 +65,37 @@ def correction(seen: Statistics, estimate: Estimate, color: bool, contrast: bool
 
 
 class GatedLighting:
-    def __init__(self, energy: Energy, color: bool, contrast: bool) -> None:
-        self._energy, self._color, self._contrast = energy, color, contrast
+    """The network answers where it is sure. Elsewhere the energy judges two to four candidates."""
+
+    def __init__(self, energy: Energy, model: ClipModel, color: bool, contrast: bool) -> None:
+        self._color, self._contrast = color, contrast
         self._net = LightingNet.load()
+        # In log odds. The weights come from a logistic regression on the doubtful cases.
+        natural = PromptEnergy(model, _NATURAL, _UNNATURAL)
+        scale = model.logit_scale
+        self._judge = WeightedSum([(0.7 * scale, energy), (2.3 * scale, natural)])
 
     def guess(self, rgb: Rgb) -> Guess:
+        if not (self._color or self._contrast):
+            return Guess()
         seen = measure(rgb)
+        if seen.white.max() < _MIN_LOG_WHITE or seen.spread < _MIN_SPREAD:
+            return Guess()
         estimate = self._net(seen)
-        color = self._color and estimate.cast_log_odds > 2
-        contrast = self._contrast and estimate.gamma_log_odds > 2
-        return Guess(correction(seen, estimate, color, contrast))
+        colors = _CAST.options(estimate.cast_log_odds if self._color else -np.inf)
+        contrasts = _GAMMA.options(estimate.gamma_log_odds if self._contrast else -np.inf)
+        odds = {
+            correction(seen, estimate, color, contrast): colors[color] + contrasts[contrast]
+            for color, contrast in product(colors, contrasts)
+        }
+        return Guess(max(odds, key=odds.__getitem__), len(odds) == 1, odds)
 
     def search(self, rgb: Rgb, guess: Guess) -> Lighting:
-        return guess.lighting
+        if guess.sure:
+            return guess.lighting
+        candidates, odds = list(guess.log_odds), np.array(list(guess.log_odds.values()))
+        energies = self._judge([lighting(rgb) for lighting in candidates])
+        return candidates[int(np.argmin(energies - odds))]
 
 
 def make_lighting_chooser(
@@ -52,4 +103,4 @@ def make_lighting_chooser(
 ) -> LightingChooser:
     if preset == "paper":
         return PaperLighting(energy, color, contrast, seed)
-    return GatedLighting(energy, color, contrast)
+    return GatedLighting(energy, vocabulary.model, color, contrast)

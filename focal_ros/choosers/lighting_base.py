@@ -1,6 +1,6 @@
 """What a lighting chooser is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from focal_ros.arrays import Rgb
@@ -14,8 +14,8 @@ class Guess:
     lighting: Lighting = UNCHANGED
     sure: bool = True
     """Whether `lighting` is final. If not, `search` must be called."""
-    rivals: tuple[tuple[Lighting, float], ...] = ()
-    """Other plausible answers, each with its log odds against `lighting`."""
+    log_odds: dict[Lighting, float] = field(default_factory=dict)
+    """The plausible answers, for `search` to judge, and how likely each is so far."""
 
 
 class LightingChooser(Protocol):

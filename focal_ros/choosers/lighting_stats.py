@@ -12,26 +12,25 @@ import numpy as np
 
 from focal_ros.arrays import Floats, Rgb
 
-_QUANTILES = np.array([0.002, 0.02, 0.1, 0.25, 0.5, 0.75, 0.9, 0.96, 0.99, 0.998, 0.9998])
-_WHITE = 9  # index of the quantile that is taken for white
+_TAIL = np.array([0.0002, 0.002, 0.01, 0.04, 0.1, 0.2, 0.35])
+_QUANTILES = np.concatenate([_TAIL, [0.5], 1 - _TAIL[::-1]])
+_WHITE = -2  # index of the quantile that is taken for white
 _EDGES = np.arange(257, dtype=np.float32)
 _LOG = np.log((_EDGES[:256] + 0.5) / 256)
 _SIDE = 48  # of the grid of pixels whose channels are looked at together
-_UV = np.array([[-1, 1, 0], [0, 1, -1]], np.float32)
-_CHROMA_AXES = np.array([[-1, 1, 0], [0, 1, -1], [1, 0, -1]], np.float32)
+_CHROMA_AXES = np.array([[-1, 1, 0], [0, 1, -1], [1, 0, -1]], np.float32)  # u, v, R/B
 
 
 @dataclass(frozen=True)
 class Statistics:
     white: Floats  # (3,) log of each channel's highlights, at most 0
     spread: float  # mean log distance from the highlights to a pixel; proportional to gamma
-    variety: float  # how far the pixels are from being all one colour, in units of `spread`
     features: Floats
 
     @property
     def white_chroma(self) -> Floats:
         """The log-chroma (u, v) of the highlights: the white-patch guess of the cast."""
-        return _UV @ self.white
+        return _CHROMA_AXES[:2] @ self.white
 
 
 def measure(rgb: Rgb) -> Statistics:
@@ -41,30 +40,31 @@ def measure(rgb: Rgb) -> Statistics:
     levels = np.log(np.array([np.interp(_QUANTILES, row, _EDGES) for row in below]) / 256)
     levels = np.maximum(levels, _LOG[0])  # (3, quantiles)
     white = levels[:, _WHITE]
-    # The strongest channel is the one least hurt by rounding.
     depths = np.maximum(white - shares @ _LOG, 0.01)
+    # The strongest channel is the one least hurt by rounding.
     spread = float(np.average(depths, weights=np.exp(2 * white)))
 
     grid = cv2.resize(rgb, (_SIDE, _SIDE), interpolation=cv2.INTER_LINEAR_EXACT)
     scene = ((_LOG[grid.transpose(2, 0, 1)] - white[:, None, None]) / spread).astype(np.float32)
-    joint, variety = _joint_features(scene)
     white_chroma = _CHROMA_AXES @ white
     parts = [
         white,
         white_chroma,
         white_chroma / spread,
-        [np.log(spread), np.log(variety), np.linalg.norm(white_chroma) / spread],
+        [np.log(spread), np.linalg.norm(white_chroma) / spread],
         np.log(depths / spread),
         (levels - white[:, None]).ravel() / spread,
         np.log(0.01 - levels.max(axis=0)),
+        np.exp(levels).mean(axis=0),
+        np.log(1e-3 + np.diff(np.exp(levels)).mean(axis=0)) / 4,
         np.log(1e-3 + shares[:, [0, 255]]).ravel() / 4,
-        joint,
+        _joint_features(scene),
     ]
     features = np.arcsinh(2 * np.concatenate(parts), dtype=np.float32)
-    return Statistics(white, spread, variety, features)
+    return Statistics(white, spread, features)
 
 
-def _joint_features(scene: Floats) -> tuple[Floats, float]:
+def _joint_features(scene: Floats) -> Floats:
     """The colour and texture of chosen groups of pixels. `scene` is (3, side, side)."""
     centre = scene[:, 1:-1, 1:-1]
     around = scene[:, :-2, 1:-1] + scene[:, 2:, 1:-1] + scene[:, 1:-1, :-2] + scene[:, 1:-1, 2:]
@@ -91,4 +91,4 @@ def _joint_features(scene: Floats) -> tuple[Floats, float]:
         (grey_edge @ _CHROMA_AXES.T).ravel(),
         grey_edge.mean(axis=1) / 4,
     ]
-    return np.concatenate(parts), float(np.exp(4 * means[0, 5:]).mean())
+    return np.concatenate(parts)
