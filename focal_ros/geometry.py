@@ -45,6 +45,11 @@ class Pinhole:
         """K, 3x3."""
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], dtype=float)
 
+    @property
+    def narrow_fov_deg(self) -> float:
+        """The smaller of the horizontal and vertical fields of view."""
+        return 2 * math.degrees(math.atan(min(self.width / self.fx, self.height / self.fy) / 2))
+
     def project(self, points: ArrayLike) -> Floats:
         """Points of the optical frame, (..., 3), to pixels (u, v), (..., 2); NaN if behind."""
         points = np.asarray(points, dtype=float)

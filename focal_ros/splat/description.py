@@ -110,9 +110,7 @@ def _assemble(description: Description, folder: Path) -> Scene:
         pose = _placement(part, source, up)
         placed.append(source.gaussians.placed(pose, part.scale))
         dropped += source.dropped
-        centres = dict(source.objects) | (
-            {part.name: source.bounds().mean(axis=0)} if part.name else {}
-        )
+        centres = dict(source.objects) | ({part.name: source.centre} if part.name else {})
         for name, centre in centres.items():
             if name in objects:
                 raise FocalError(f"two objects are named '{name}'")

@@ -28,6 +28,17 @@ class Scene:
         """The low and high corners, (2, 3), of the scene without its floaters."""
         return self._bounds.copy()
 
+    @property
+    def centre(self) -> Floats:
+        return self._bounds.mean(axis=0)
+
+    @property
+    def assumed_up(self) -> Floats:
+        return axis_vector(USUAL_UP) if self.up is None else self.up
+
+    def contains(self, position: Floats) -> bool:
+        return bool(((self._bounds[0] <= position) & (position <= self._bounds[1])).all())
+
     def blocked(self, position: ArrayLike, clearance: float) -> bool:
         """Whether a ball of radius `clearance` there touches a surface."""
         return self.path_blocked(position, position, clearance)
@@ -44,22 +55,21 @@ class Scene:
 
     def distance_to_fit(self, fov_deg: float) -> float:
         """How far from the centre the scene fits within `fov_deg` from every side."""
-        reach = np.linalg.norm(self._solid_sample - self._bounds.mean(axis=0), axis=1)
+        reach = np.linalg.norm(self._solid_sample - self.centre, axis=1)
         size = np.sqrt(np.median(self.gaussians.covariances[:10_000, [0, 3, 5]].sum(axis=1)))
         radius = min(np.quantile(reach, 0.999), np.linalg.norm(np.ptp(self._bounds, axis=0)) / 2)
         return float((radius + 2 * size) / np.sin(np.radians(fov_deg) / 2))
 
     def orbit(self, azimuth_deg: float, elevation_deg: float, distance: float) -> Floats:
         """A level pose that faces the centre. Azimuth turns counter-clockwise about `up`."""
-        up = axis_vector(USUAL_UP) if self.up is None else self.up
+        up = self.assumed_up
         first = np.eye(3)[np.abs(up).argmin()]
         first -= up * (first @ up)
         first /= np.linalg.norm(first)
         azimuth, elevation = np.radians([azimuth_deg, elevation_deg])
         level = np.cos(azimuth) * first + np.sin(azimuth) * np.cross(up, first)
         direction = np.cos(elevation) * level + np.sin(elevation) * up
-        centre = self._bounds.mean(axis=0)
-        return look_at(centre + distance * direction, centre, up)
+        return look_at(self.centre + distance * direction, self.centre, up)
 
     @cached_property
     def _solid_sample(self) -> Floats:

@@ -51,7 +51,7 @@ def room() -> Scene:
     made = {name: PIECES[name]() for name in dict.fromkeys(name for name, _, _ in layout)}
     placed = [made[name].placed(pose_from(at, _FACING[facing])) for name, at, facing in layout]
     named = zip(_OBJECTS, placed[len(_FITTINGS) :], strict=True)
-    centres = {name: Scene(piece).bounds().mean(axis=0) for (name, _, _), piece in named}
+    centres = {name: Scene(piece).centre for (name, _, _), piece in named}
     up = axis_vector("z")
     start = look_at((0, 0, 1.2), (2, 0, 0.9), up)
     return Scene(Gaussians.join(placed), up, objects=centres, start=start)
