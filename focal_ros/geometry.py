@@ -50,6 +50,12 @@ class Pinhole:
         """The smaller of the horizontal and vertical fields of view."""
         return 2 * math.degrees(math.atan(min(self.width / self.fx, self.height / self.fy) / 2))
 
+    def resized(self, width: int, height: int) -> "Pinhole":
+        """The same view in another number of pixels."""
+        x, y = width / self.width, height / self.height
+        centre = x * (self.cx + 0.5) - 0.5, y * (self.cy + 0.5) - 0.5
+        return Pinhole(width, height, x * self.fx, y * self.fy, *centre)
+
     def project(self, points: ArrayLike) -> Floats:
         """Points of the optical frame, (..., 3), to pixels (u, v), (..., 2); NaN if behind."""
         points = np.asarray(points, dtype=float)

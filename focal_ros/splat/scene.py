@@ -55,7 +55,7 @@ class Scene:
 
     def distance_to_fit(self, fov_deg: float) -> float:
         """How far from the centre the scene fits within `fov_deg` from every side."""
-        reach = np.linalg.norm(self._solid_sample - self.centre, axis=1)
+        reach = np.linalg.norm(self.solid_sample - self.centre, axis=1)
         size = np.sqrt(np.median(self.gaussians.covariances[:10_000, [0, 3, 5]].sum(axis=1)))
         radius = min(np.quantile(reach, 0.999), np.linalg.norm(np.ptp(self._bounds, axis=0)) / 2)
         return float((radius + 2 * size) / np.sin(np.radians(fov_deg) / 2))
@@ -72,7 +72,7 @@ class Scene:
         return look_at(self.centre + distance * direction, self.centre, up)
 
     @cached_property
-    def _solid_sample(self) -> Floats:
+    def solid_sample(self) -> Floats:
         """Means, without the faint ones. Large scenes are sampled."""
         step = max(1, len(self.gaussians) // 50_000)
         opacities = self.gaussians.opacities[::step]
@@ -80,7 +80,7 @@ class Scene:
 
     @cached_property
     def _bounds(self) -> Floats:
-        points = self._solid_sample
+        points = self.solid_sample
         low, high = np.quantile(points, [0.02, 0.98], axis=0)
         margin = 0.25 * (high - low).max()  # keeps thin parts that stick out, such as a spout
         near = points[((points >= low - margin) & (points <= high + margin)).all(axis=1)]
