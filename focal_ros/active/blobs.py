@@ -1,0 +1,101 @@
+"""Things that stand out in a frame, found without a model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from focal_ros.active.camera import Frame
+from focal_ros.arrays import Floats, Pixels, Rgb
+
+_GRID = 72  # cells along the shorter side, about
+_MIN_CELLS = 5
+_MIN_RELIEF = 0.03  # how much nearer than its background a thing is, as a share of its depth
+_MIN_CONTRAST = 30  # of 255
+_MAX_BLOBS = 12
+
+
+class Sketch:
+    """A frame at every `step`-th pixel. `depth` is 0 where there is none."""
+
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.step = max(1, min(frame.rgb.shape[:2]) // _GRID)
+        cells = (slice(None, None, self.step),) * 2
+        self.rgb = np.ascontiguousarray(frame.rgb[cells])
+        self.blank = bool((self.rgb == self.rgb[0, 0]).all())
+        self.depth: Floats | None = None
+        if frame.depth is not None:
+            depth = frame.depth[cells].astype(np.float32)
+            self.depth = np.where((depth > 0) & (depth < np.inf), depth, np.float32(0))
+
+
+@dataclass(frozen=True)
+class Blob:
+    centre_px: tuple[float, float]
+    radius_px: float  # half the longer side of its box
+    depth: float  # 0 if unknown
+    cut_off: bool  # by the edge of the frame
+
+    def crop(self, rgb: Rgb) -> Rgb:
+        """A square with a margin: about what a camera that went nearer would see."""
+        half = max(1.3 * self.radius_px, 12)
+        (left, right), (top, bottom) = (
+            (max(0, int(at - half)), int(at + half) + 1) for at in self.centre_px
+        )
+        return rgb[top:bottom, left:right]
+
+
+def find_blobs(sketch: Sketch) -> list[Blob]:
+    """Large things first, then the small things on and among them."""
+    has_depth = sketch.depth is not None and sketch.depth.any()
+    masks = _nearer(sketch.depth) if has_depth else _contrasting(sketch.rgb)
+    return [blob for mask in masks for blob in _blobs_of(mask, sketch)]
+
+
+def whole_frame(sketch: Sketch) -> Blob:
+    height, width = sketch.frame.rgb.shape[:2]
+    depth = _typical_depth(sketch, np.s_[:, :], np.ones(sketch.rgb.shape[:2], bool))
+    return Blob(((width - 1) / 2, (height - 1) / 2), min(width, height) / 2, depth, False)
+
+
+def _nearer(depth: Floats) -> Iterator[Pixels]:
+    """Planes are linear in inverse depth, so a grey opening keeps them and removes things."""
+    nearness = np.divide(1, depth, out=np.zeros_like(depth), where=depth > 0)
+    nearness = cv2.morphologyEx(nearness, cv2.MORPH_CLOSE, np.ones((3, 3)))  # a sensor's dropouts
+    for share in (0.9, 0.25):
+        half = max(1, int(share * min(depth.shape) / 2))
+        padded = cv2.copyMakeBorder(nearness, *4 * [half], cv2.BORDER_REPLICATE)
+        ground = cv2.morphologyEx(padded, cv2.MORPH_OPEN, np.ones((2 * half + 1,) * 2))
+        yield nearness - ground[half:-half, half:-half] > _MIN_RELIEF * nearness
+
+
+def _contrasting(rgb: Rgb) -> Iterator[Pixels]:
+    for share in (1.5, 0.4):
+        ground = cv2.medianBlur(rgb, int(share * min(rgb.shape[:2])) | 1)
+        mask = (cv2.absdiff(rgb, ground).max(axis=-1) > _MIN_CONTRAST).astype(np.uint8)
+        yield cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((3, 3)))
+
+
+def _blobs_of(mask: Pixels, sketch: Sketch) -> Iterator[Blob]:
+    _, owners, boxes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    for index in 1 + np.argsort(-boxes[1:, 4], kind="stable")[:_MAX_BLOBS]:
+        left, top, width, height, area = boxes[index].tolist()
+        if area < _MIN_CELLS or min(width, height) < 2:
+            continue
+        box = np.s_[top : top + height, left : left + width]
+        yield Blob(
+            (sketch.step * (left + (width - 1) / 2), sketch.step * (top + (height - 1) / 2)),
+            sketch.step * max(width, height) / 2,
+            _typical_depth(sketch, box, owners[box] == index),
+            0 in (left, top, mask.shape[1] - left - width, mask.shape[0] - top - height),
+        )
+
+
+def _typical_depth(sketch: Sketch, box: tuple[slice, slice], mask: Pixels) -> float:
+    if sketch.depth is None:
+        return 0.0
+    depths = sketch.depth[box][mask]
+    depths = np.sort(depths[depths > 0])
+    return float(depths[len(depths) // 2]) if len(depths) else 0.0

@@ -1,0 +1,188 @@
+"""The `default` planner: look round, score what stands out, then frame the best of it."""
+
+import numpy as np
+
+from focal_ros.active.blobs import Sketch, find_blobs, whole_frame
+from focal_ros.active.framing import Framing
+from focal_ros.active.goal import Goal
+from focal_ros.active.horizon import Horizon, RollOf
+from focal_ros.active.judge import Scorer
+from focal_ros.active.space import PoseSpace, aim
+from focal_ros.active.subjects import Sighting, Subject, recognise
+from focal_ros.active.survey import Coverage, Obstacles, Reach, half_view
+from focal_ros.active.views import Leash, View
+from focal_ros.arrays import Floats
+from focal_ros.settings.active import SearchSettings
+
+_FIXED_MOUNT_SCALE = 6.0  # stands in for the size of the bounds when no position is free
+_SURVEY_CANDIDATES, _FRAMING_CANDIDATES = 96, 192
+_SURVEY_SHARE = 0.2  # of the view budget, before any subject is approached
+_CROPS = 3  # a view
+_PROGRESS = 0.005  # a relative fall in energy that counts as an improvement
+_LEVEL_RAD = 0.12
+
+
+class GuidedPlanner:
+    """Each pose it asks for has the highest gain * chance of getting there / cost of the way.
+
+    The gain is unseen space while it surveys, and expected improvement once it frames a subject.
+    """
+
+    def __init__(
+        self,
+        space: PoseSpace,
+        goal: Goal,
+        settings: SearchSettings,
+        score: Scorer,
+        roll_of: RollOf | None,
+    ) -> None:
+        self._space, self._goal, self._settings, self._score = space, goal, settings, score
+        self._random = np.random.default_rng(goal.seed)
+        self._scale = space.diagonal or _FIXED_MOUNT_SCALE
+        self._coverage = Coverage(space, self._scale, self._random)
+        self._obstacles = Obstacles(space, self._scale)
+        self._reach = Reach(space, self._scale)
+        if goal.up is None and "roll" in goal.bounds:
+            self._horizon = Horizon(-space.start[:3, 1], roll_of)
+        else:
+            self._horizon = Horizon(np.eye(3)[2] if goal.up is None else goal.up, None)
+        self._subjects: list[Subject] = []
+        self._aimed_at: Subject | None = None
+        self._views: list[View] = []
+        self._relevelled: View | None = None
+        if goal.target is not None:
+            reach = float(np.linalg.norm(goal.target - space.start[:3, 3]))
+            radius = 0.25 * (reach or self._scale)
+            self._subjects.append(Subject(goal.target, np.zeros((3, 3)), radius))
+
+    def ask(self, leash: Leash) -> Floats | None:
+        last_was_aimed, self._aimed_at = self._aimed_at is not None, None
+        subject = self._most_promising()
+        early = len(self._views) < _SURVEY_SHARE * self._goal.max_views
+        if self._goal.target is not None:
+            looks_round = False
+        elif self._goal.prompt:
+            looks_round = not (subject and subject.matches) and (early or last_was_aimed)
+        else:
+            looks_round = early
+        if self._goal.target is None and (looks_round or subject is None):
+            worthwhile = 0.1 if subject and not self._goal.prompt else 0.002
+            if (pose := self._survey(leash, worthwhile)) is not None:
+                return pose
+        last_view = len(self._views) == self._goal.max_views - 1
+        finished = subject is None or subject.stale >= self._settings.patience
+        if (last_view or finished) and (pose := self._best_levelled(leash)) is not None:
+            return pose
+        return None if subject is None or finished else self._approach(subject, leash)
+
+    def tell(self, view: View, sketch: Sketch) -> None:
+        self._views.append(view)
+        self._pinhole = sketch.frame.pinhole
+        self._coverage.update(sketch)
+        self._obstacles.update(sketch)
+        self._reach.update(view.commanded, refused=False)
+        if subject := self._aimed_at:
+            if subject.visits < 1:  # a real view replaces the crop that stood in for one
+                subject.energy, subject.matches = np.inf, False
+            improved = view.energy < subject.energy - _PROGRESS * abs(view.energy)
+            subject.stale = 0 if improved and not view.blank else subject.stale + 1
+            subject.visits += 1
+            subject.note(view.energy, view.matches)
+        if not view.blank:
+            self._find_subjects(view, sketch)
+            if self._aimed_at:
+                self._horizon.update(sketch.frame)
+
+    def tell_refused(self, pose: Floats) -> None:
+        self._reach.update(pose, refused=True)
+        if self._aimed_at:
+            self._aimed_at.stale += 0.3
+
+    def is_level(self, pose: Floats) -> bool:
+        return bool(pose[:3, 0] @ self._levelled(pose)[:3, 0] > np.cos(_LEVEL_RAD))
+
+    def _levelled(self, pose: Floats) -> Floats:
+        return self._space.clip(aim(pose[None, :3, 3], pose[None, :3, 2], self._horizon.up))[0]
+
+    def _best_levelled(self, leash: Leash) -> Floats | None:
+        """The best view again but level, if it was not; at most once for each view."""
+        best = min(self._views, key=lambda view: (view.blank, not view.matches, view.energy))
+        if best.blank or self.is_level(best.commanded) or best is self._relevelled:
+            return None
+        self._relevelled, pose = best, self._levelled(best.commanded)
+        return pose if leash.allows(pose) else None
+
+    def _find_subjects(self, view: View, sketch: Sketch) -> None:
+        """Places each blob in space, and scores crops of those that are new or now larger."""
+        frame, guess = sketch.frame, 0.3 * self._scale
+        hunting = self._goal.target is None and not (self._aimed_at and self._aimed_at.matches)
+        glimpses: dict[Subject, Sighting] = {}
+        for blob in find_blobs(sketch):
+            sighting = Sighting(blob, frame, guess)
+            wanted = hunting and len(glimpses) < _CROPS
+            if self._goal.target is not None:
+                self._subjects[0].size_up(sighting)
+            elif subject := recognise(sighting, self._subjects):
+                subject.fuse(sighting)
+                if wanted and not subject.visits and blob.radius_px > 1.7 * subject.glimpse_px:
+                    glimpses.setdefault(subject, sighting)
+            elif wanted:
+                self._subjects.append(Subject.first_seen(sighting))
+                glimpses[self._subjects[-1]] = sighting
+        if glimpses:
+            scores = self._score([one.blob.crop(frame.for_model) for one in glimpses.values()])
+            for (subject, sighting), score in zip(glimpses.items(), scores, strict=True):
+                subject.glimpse_px = sighting.blob.radius_px
+                subject.note(score.energy, score.matches)
+        # A view that beats everything in it is a subject of its own: a poster, a whole room.
+        rivals = [one.energy for one in self._subjects]
+        if hunting and view.energy < min(rivals, default=np.inf) - 0.1 * abs(view.energy) * bool(
+            rivals
+        ):
+            self._subjects.append(Subject.first_seen(Sighting(whole_frame(sketch), frame, guess)))
+            self._subjects[-1].note(view.energy, view.matches)
+
+    def _most_promising(self) -> Subject | None:
+        """The lowest energy, with the benefit of the doubt for what has had few visits."""
+        if self._goal.target is not None:
+            return self._subjects[0]
+        subjects = [one for one in self._subjects if one.matches]
+        subjects = subjects or [one for one in self._subjects if one.visits + one.stale < 2]
+        return min(
+            subjects,
+            key=lambda one: one.energy - 0.1 * abs(one.energy) / (1 + one.visits + one.stale) ** 2,
+            default=None,
+        )
+
+    def _survey(self, leash: Leash, worthwhile: float) -> Floats | None:
+        up = self._horizon.up
+        poses = self._space.clip(self._coverage.candidates(leash.here, up, _SURVEY_CANDIDATES))
+        gains = self._coverage.gain(poses, self._pinhole)
+        if gains.max() < worthwhile:
+            return None
+        # Things stand on floors and tables, and are hard to name from straight above.
+        gains = gains * (0.3 + np.exp(-(((poses[:, :3, 2] @ up + 0.3) / 0.5) ** 2)))
+        return self._choose(poses, gains, leash, self._scale / 2)
+
+    def _approach(self, subject: Subject, leash: Leash) -> Floats | None:
+        self._aimed_at = subject
+        framing = Framing(subject, half_view(self._pinhole), self._horizon.up)
+        anchors = np.array([leash.here, leash.best])
+        poses = framing.candidates(self._space, anchors, self._random, _FRAMING_CANDIDATES)
+        poses = self._space.clip(poses)
+        hidden = self._obstacles.between(subject.centre, poses[:, :3, 3], 1.2 * subject.radius)
+        gains = framing.gain(poses, self._views) * np.where(hidden, 0.05, 1)
+        return self._choose(poses, gains, leash, framing.distance)
+
+    def _choose(self, poses: Floats, gains: Floats, leash: Leash, stride: float) -> Floats | None:
+        """`stride` is the length of an ordinary move at this stage of the search."""
+        allowed = leash.allows(poses)
+        poses, gains = poses[allowed], gains[allowed]
+        if not len(poses):
+            return None
+        positions = poses[:, :3, 3]
+        chances = self._reach.chance(poses)
+        chances *= np.where(self._obstacles.between(leash.here, positions), 0.02, 1)
+        turns = np.arccos(np.clip(poses[:, :3, 2] @ self._views[-1].pose[:3, 2], -1, 1))
+        ways = np.linalg.norm(positions - leash.here, axis=1) / stride + 0.05 * turns
+        return poses[np.argmax(gains * chances / (1 + self._settings.travel_weight * ways))]
