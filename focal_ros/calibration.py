@@ -53,7 +53,7 @@ def input_from_canonical(size: Size, rotation: Rotation, info: Any = None) -> Fl
     """The 4x4 pose of the turned optical frame in the input's; square pixels without `info`."""
     linear = rotation.pixel_map(size)[:2, :2]
     if info is not None and info.k[0] != 0:
-        linear = linear @ (_image_from_sensor(info, size) @ np.reshape(info.k, (3, 3)))[:2, :2]
+        linear = linear @ (image_from_sensor(info, size) @ np.reshape(info.k, (3, 3)))[:2, :2]
     # The one roll that leaves K' upper triangular with positive focal lengths.
     sin, cos = linear[1] / np.linalg.norm(linear[1])
     pose = np.eye(4)
@@ -71,7 +71,7 @@ def turn_camera_info(info: CameraInfo, size: Size, rotation: Rotation) -> Camera
     turned: Any = copy.deepcopy(info)
     calibrated = turned.k[0] != 0
     if calibrated:
-        warp = rotation.pixel_map(size) @ _image_from_sensor(info, size)
+        warp = rotation.pixel_map(size) @ image_from_sensor(info, size)
         if rotation.degrees == 0:
             return turned
         back = input_from_canonical(size, rotation, info)
@@ -111,7 +111,7 @@ def rotation_from_gravity(up: ArrayLike) -> float | None:
     return Rotation(math.degrees(math.atan2(x, -y))).degrees
 
 
-def _image_from_sensor(info: Any, size: Size) -> Floats:
+def image_from_sensor(info: Any, size: Size) -> Floats:
     """The 3x3 map that ROI and binning apply to calibrated pixels, as image_geometry has it."""
     if not (np.isfinite(info.k).all() and info.k[0] > 0 and info.k[4] > 0):
         raise FocalError("camera_info needs a finite K with positive focal lengths, or all zeros")

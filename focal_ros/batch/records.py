@@ -7,16 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from focal_ros.canonicalizer import Decision
+from focal_ros.decision import Decision
 from focal_ros.files import whole_file
 
 
 def describe(decision: Decision, seconds: float) -> dict[str, Any]:
-    lighting = decision.correction.lighting
     return {
-        "rotation_deg": decision.correction.rotation.degrees,
-        "gains": [float(gain) for gain in lighting.gains],
-        "gamma": float(lighting.gamma),
+        "rotation_deg": decision.rotation_deg,
+        "gains": decision.gains,
+        "gamma": decision.gamma,
         "labels": [{"name": label.name, "score": float(label.score)} for label in decision.labels],
         "searched": bool(decision.searched),
         "evaluations": int(decision.evaluations),

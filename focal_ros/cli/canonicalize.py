@@ -8,6 +8,7 @@ import warnings
 from pathlib import Path
 
 from focal_ros.cli.options import add_settings, read_settings
+from focal_ros.label_files import chosen_labels
 from focal_ros.settings.canonicalizer import StreamSettings
 
 
@@ -22,6 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     settings = read_settings(arguments, StreamSettings)
+    chosen_labels(settings)  # a bad label file should not cost a model's loading time
     # Each fault gets one line of ours, in place of these libraries' own.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from rosbags.interfaces import Connection
@@ -18,7 +18,7 @@ from focal_ros.geometry import quaternion_of
 
 TF_TYPE = "tf2_msgs/msg/TFMessage"
 _NO_HASH = "RIHS01_" + "0" * 64
-_VERSION = 8  # the last one whose QoS Humble can read
+_VERSION: Final = 8  # the last one whose QoS Humble can read
 
 
 @cache

@@ -55,7 +55,9 @@ class Frame:
         pixels = self.pixels if side is None else thumbnail(self.pixels, side)
         if pixels.itemsize == 2:
             pixels = (pixels >> (8 - self._spare_bits())).astype(np.uint8)
-        return pixels if self.order == "rgb" else cv2.cvtColor(pixels, _TO_RGB[self.order])
+        if self.order != "rgb":
+            pixels = cv2.cvtColor(pixels, _TO_RGB[self.order])
+        return pixels
 
     def ordered(self, order: str) -> Pixels:
         """The pixels with colours in `rgb` or `bgr` order; depth and alpha stay."""

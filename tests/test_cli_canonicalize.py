@@ -1,0 +1,175 @@
+"""`focal canonicalize` on photos and videos, with the real models."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+from skimage import data as photos
+
+from focal_ros.batch.outputs import open_outputs
+from focal_ros.batch.run import canonicalize_all
+from focal_ros.batch.sources import find_sources
+from focal_ros.canonicalizer import Canonicalizer
+from focal_ros.cli.main import main
+from focal_ros.errors import FocalError
+from focal_ros.io.frame import Frame
+from focal_ros.io.images import read_image, write_image
+from focal_ros.io.videos import Video, write_video
+from focal_ros.settings.canonicalizer import StreamSettings
+
+UPRIGHT = np.ascontiguousarray(photos.astronaut()[:384:2, ::2])
+SETTINGS = StreamSettings(transforms="rotation", label_names="astronaut,cat", top_k=1)
+FOCAL = [sys.executable, "-c", "from focal_ros.cli.main import main; raise SystemExit(main())"]
+
+
+def turned(pixels, quarters=1):
+    return np.ascontiguousarray(np.rot90(pixels, quarters))
+
+
+def lines_of(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+@pytest.fixture(scope="module")
+def run(clip):
+    canonicalizer = Canonicalizer(SETTINGS, model=clip)
+
+    def run(inputs, out, **options):
+        with open_outputs(out, lambda _: None) as outputs:
+            canonicalize_all(find_sources(inputs), canonicalizer, SETTINGS, outputs, **options)
+        return lines_of(out / "results.jsonl")
+
+    return run
+
+
+def test_the_command_reports_a_bad_file_and_does_the_rest(tmp_path, capsys):
+    write_image(tmp_path / "in/good.JPG", UPRIGHT)
+    write_image(tmp_path / "in/süb/side.jpg", turned(UPRIGHT))
+    (tmp_path / "in/bad.png").write_text("not a picture")
+    (tmp_path / "labels.txt").write_bytes(b"\xef\xbb\xbfastronaut\r\n\r\ncat\r\n")
+    out = tmp_path / "in/out"
+    command = ["canonicalize", f"{tmp_path}/in", f"--out={out}", f"--labels={tmp_path}/labels.txt"]
+    assert main([*command, "--transforms=rotation"]) == 1
+    (problem,) = [line for line in capsys.readouterr().err.splitlines() if "focal:" in line]
+    assert "bad.png" in problem
+    bad, good, side = lines_of(out / "results.jsonl")
+    assert bad["output"] is None and "not an image" in bad["error"]
+    assert (out / "good.JPG").read_bytes() == (tmp_path / "in/good.JPG").read_bytes()
+    assert (good["rotation_deg"], good["gains"], good["gamma"]) == (0, [1, 1, 1], 1)
+    assert (side["rotation_deg"], side["output"]) == (270, str(out / "süb/side.png"))
+    assert side["labels"][0]["name"] == "astronaut" and side["ms"] > 0
+    assert np.array_equal(Image.open(side["output"]), np.rot90(Image.open(side["source"]), 3))
+
+    assert main([*command, "--transforms=rotation"]) == 1  # its own outputs are not inputs
+    sources = [line["source"] for line in lines_of(out / "results.jsonl")]
+    assert sources[3:] == sources[:3]
+
+
+@pytest.mark.parametrize(
+    ("extra", "cause"),
+    [
+        (["absent.jpg"], "absent.jpg does not exist"),
+        (["--transforms=spin"], "spin"),
+        (["--labels=absent.txt"], "absent.txt"),
+        (["--out=photo.png"], "cannot write to the folder"),
+    ],
+)
+def test_mistakes_get_one_line_before_the_model_loads(tmp_path, extra, cause):
+    write_image(tmp_path / "photo.png", UPRIGHT)
+    code = "import sys; from focal_ros.cli.main import main; print(main(), 'torch' in sys.modules)"
+    code = f"import sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r}); {code}"
+    command = [sys.executable, "-c", code, "canonicalize", "--out=out", "photo.png", *extra]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout.split() == ["2", "False"]
+    assert cause in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_nothing_is_overwritten(tmp_path, run):
+    names = ["a/x.png", "a/X.PNG", "a/x.jpg", "a/x-2.png", "b/x.png"]
+    for index, name in enumerate(names):
+        write_image(tmp_path / name, turned(UPRIGHT[:, index:]))
+    before = {name: (tmp_path / name).read_bytes() for name in names}
+    inputs = [tmp_path / name for name in names]
+    run(inputs, tmp_path / "a")
+    outputs = [line["output"] for line in run(inputs, tmp_path / "a")]
+    assert len({str(path).lower() for path in outputs + inputs}) == 15
+    assert [read_image(Path(path)).size[0] for path in outputs] == [256, 255, 254, 253, 252] * 2
+    assert before == {name: (tmp_path / name).read_bytes() for name in names}
+
+
+def test_two_runs_cannot_share_a_folder(tmp_path):
+    with (
+        open_outputs(tmp_path, print),
+        pytest.raises(FocalError, match="another run"),
+        open_outputs(tmp_path, print),
+    ):
+        pass
+
+
+def test_depth_alpha_and_exif_orientation_survive(tmp_path, run):
+    noise = np.random.default_rng(0).integers(0, 256, (*UPRIGHT.shape[:2], 4), np.uint16)
+    deep = np.dstack([UPRIGHT, noise[..., 0]]) * 256 + noise
+    write_image(tmp_path / "deep.png", turned(deep, 2))
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.fromarray(turned(UPRIGHT)).save(tmp_path / "phone.png", exif=exif)
+    first, second = run([tmp_path], tmp_path / "out")
+    assert np.array_equal(read_image(Path(first["output"])).ordered("rgb"), deep)
+    assert second["rotation_deg"] == 0 and np.array_equal(Image.open(second["output"]), UPRIGHT)
+
+
+def test_an_interrupted_run_lists_exactly_the_files_it_left(tmp_path):
+    for index in range(200):
+        write_image(tmp_path / f"in/{index}.jpg", turned(UPRIGHT))
+    out = tmp_path / "out"
+    process = subprocess.Popen(
+        [*FOCAL, "canonicalize", tmp_path / "in", "--out", out, "--label-names=astronaut,cat"]
+    )
+    while process.poll() is None and len(list(out.glob("[0-9]*.png"))) < 2:
+        time.sleep(0.02)
+    process.send_signal(signal.SIGTERM)
+    assert process.wait(30) == 130
+    listed = {Path(line["output"]) for line in lines_of(out / "results.jsonl")}
+    assert 2 <= len(listed) < 200 and set(out.iterdir()) == listed | {out / "results.jsonl"}
+
+
+def test_a_video_follows_a_turn_and_loses_no_pixel(tmp_path, run):
+    square = np.ascontiguousarray(UPRIGHT[:, :192])
+    frames = [Frame(turned(square, index // 5)) for index in range(10)]
+    write_video(tmp_path / "clip.mkv", frames, (192, 192), 12.5)
+    (line,) = run([tmp_path / "clip.mkv"], tmp_path / "out", lossless=True)
+    assert [frame["rotation_deg"] for frame in lines_of(line["frame_results"])] == [0] * 5 + [
+        270
+    ] * 5
+    video = Video(Path(line["output"]))
+    assert video.rate_hz == 12.5 and line["frames"] == 10
+    assert [np.array_equal(frame.rgb(), square) for frame in video] == [True] * 10
+
+
+def test_videos_that_are_sideways_upright_and_broken(tmp_path, run):
+    for name, pixels in ("side.mp4", turned(UPRIGHT)), ("upright.mp4", UPRIGHT):
+        write_video(tmp_path / name, [Frame(pixels)] * 3, Frame(pixels).size, 30)
+    whole = (tmp_path / "side.mp4").read_bytes()
+    (tmp_path / "cut.mp4").write_bytes(whole[: len(whole) // 2])
+    cut, side, upright = run([tmp_path], tmp_path / "out")
+    assert cut["output"] is None and "damaged" in cut["error"]
+    pixels = cv2.VideoCapture(side["output"]).read()[1][..., ::-1]
+    assert side["rotation_deg"] == 270 and cv2.PSNR(pixels.copy(), UPRIGHT) > 25
+    assert Path(upright["output"]).read_bytes() == (tmp_path / "upright.mp4").read_bytes()
+
+
+def test_an_interrupted_video_leaves_nothing(tmp_path):
+    def frames():
+        yield Frame(UPRIGHT)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_video(tmp_path / "clip.mp4", frames(), (256, 192), 30)
+    assert not list(tmp_path.iterdir())
