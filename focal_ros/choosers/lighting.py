@@ -70,14 +70,11 @@ class GatedLighting:
     def __init__(self, energy: Energy, model: ClipModel, color: bool, contrast: bool) -> None:
         self._color, self._contrast = color, contrast
         self._net = LightingNet.load()
-        # In log odds. The weights come from a logistic regression on the doubtful cases.
-        natural = PromptEnergy(model, _NATURAL, _UNNATURAL)
-        scale = model.logit_scale
+        # In log odds. The weights come from a logistic regression on doubtful photos.
+        natural, scale = PromptEnergy(model, _NATURAL, _UNNATURAL), model.logit_scale
         self._judge = WeightedSum([(0.7 * scale, energy), (2.3 * scale, natural)])
 
     def guess(self, rgb: Rgb) -> Guess:
-        if not (self._color or self._contrast):
-            return Guess()
         seen = measure(rgb)
         if seen.white.max() < _MIN_LOG_WHITE or seen.spread < _MIN_SPREAD:
             return Guess()
@@ -101,6 +98,6 @@ class GatedLighting:
 def make_lighting_chooser(
     preset: Preset, energy: Energy, vocabulary: Vocabulary, color: bool, contrast: bool, seed: int
 ) -> LightingChooser:
-    if preset == "paper":
+    if preset == "paper" or not (color or contrast):
         return PaperLighting(energy, color, contrast, seed)
     return GatedLighting(energy, vocabulary.model, color, contrast)

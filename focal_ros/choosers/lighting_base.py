@@ -23,4 +23,4 @@ class LightingChooser(Protocol):
         """System 1: no model pass, and the same answer for every quarter turn of `rgb`."""
 
     def search(self, rgb: Rgb, guess: Guess) -> Lighting:
-        """System 2, on the upright image with no lighting applied."""
+        """System 2, on the upright image with no lighting applied. Call it within `reuse()`."""

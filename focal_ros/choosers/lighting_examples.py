@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from focal_ros.arrays import Rgb, thumbnail
+from focal_ros.arrays import Pixels, Rgb, thumbnail
 from focal_ros.choosers.lighting_paper import MAX_LOG_CHROMA, MAX_LOG_GAMMA, shift
 from focal_ros.transforms.lighting import Lighting
 
@@ -26,14 +26,17 @@ def example(photo: Rgb, random: Generator) -> tuple[Rgb, Lighting]:
     if random.random() < 0.5:  # the cast comes after the gamma
         gains **= 1 / lighting.gamma
     lighting = Lighting(tuple(gains), lighting.gamma)
-    return _recorded(lighting(scene), random), lighting
+    image = _recorded(lighting(scene), random)
+    # A grey scene under a cast cannot be told from a coloured surface, which must be left alone.
+    grey = np.percentile(np.abs(np.diff(scene[::8, ::8].astype(int))), 99) < 6
+    return image, Lighting(gamma=lighting.gamma) if grey else lighting
 
 
 def _scene(photo: Rgb, close_up: bool, random: Generator) -> Rgb:
     """Something a camera may see in good light. Web photos alone nearly all hold some white."""
     share = random.uniform(0.1, 0.5) if close_up else min(random.uniform(0.55, 1.3), 1)
     scene = _crop(photo, share, random)
-    if random.random() < 0.04:  # a mono camera
+    if random.random() < 0.05:  # a mono camera
         scene = cv2.cvtColor(cv2.cvtColor(scene, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     if random.random() < 0.3:  # under- or overexposed, with an imperfect white balance
         exposure = np.exp(random.uniform(-1.3, 0.4) if close_up else random.uniform(-0.7, 0.25))
@@ -51,16 +54,19 @@ def _surface(photo: Rgb, random: Generator) -> Rgb:
     shading = 1 + (shading - shading.mean()) * 2.5 * random.random() ** 2
     colour = random.uniform(0, 250, 3 if random.random() < 0.85 else 1) * np.ones(3)
     grain = random.standard_normal((*shading.shape[:2], random.choice([1, 3])), np.float32)
-    return (shading * colour + grain * 30 * random.random() ** 2).clip(0, 255).astype(np.uint8)
+    surface = shading * colour + grain * 30 * random.random() ** 2
+    if random.random() < 0.3:  # with a dark thing on it
+        _crop(surface, random.uniform(0.1, 0.6), random)[:] = random.uniform(0, 40)
+    return surface.clip(0, 255).astype(np.uint8)
 
 
-def _crop(photo: Rgb, share: float, random: Generator) -> Rgb:
+def _crop(photo: Pixels, share: float, random: Generator) -> Pixels:
     sides = np.ceil(np.array(photo.shape[:2]) * share).astype(int)
     top, left = random.integers(0, photo.shape[:2] - sides + 1)
-    return np.ascontiguousarray(photo[top : top + sides[0], left : left + sides[1]])
+    return photo[top : top + sides[0], left : left + sides[1]]
 
 
-def _recorded(image: np.ndarray, random: Generator) -> Rgb:
+def _recorded(image: Pixels, random: Generator) -> Rgb:
     """Sometimes adds what comes after the light: noise, compression and scaling."""
     if random.random() < 0.15:
         noise = random.standard_normal(image.shape, np.float32) * random.uniform(0.5, 4)

@@ -41,14 +41,14 @@ class LightingNet:
         log_chroma = statistics.white_chroma + statistics.spread * np.array([du, dv])
         return Estimate(cast, gamma, log_chroma, np.log(statistics.spread) + dg)
 
-    @classmethod
-    def load(cls, path: Path = SHIPPED) -> "LightingNet":
+    @staticmethod
+    def load(path: Path = SHIPPED) -> "LightingNet":
         try:
             with safe_open(path, "np") as file:
                 if (file.metadata() or {}).get("format") != _FORMAT:
                     raise FocalError(f"{path} is not in the format '{_FORMAT}'")
                 get, count = file.get_tensor, len(file.keys()) // 2
-                return cls([(get(f"{i}.weight"), get(f"{i}.bias")) for i in range(count)])
+                return LightingNet([(get(f"{i}.weight"), get(f"{i}.bias")) for i in range(count)])
         except (OSError, SafetensorError) as error:
             raise FocalError(f"cannot read lighting weights {path}: {first_line(error)}") from error
 

@@ -16,7 +16,7 @@ class EnergySettings(ModelSettings):
     """diffusers pipeline, latent or pixel: a Hugging Face repository or a folder. Empty: none."""
     diffusion_weight: float = Field(1.0, ge=0, le=1000)
     """Weight of the diffusion energy, when there is a `diffusion_model`."""
-    diffusion_steps: tuple[int, ...] = Field((50, 75, 100, 125, 150), min_length=1, max_length=1000)
+    diffusion_steps: tuple[int, ...] = Field((25, 50, 100, 150, 250), min_length=1, max_length=1000)
     """The diffusion model's timesteps at which the denoising error is measured."""
     seed: int = Field(0, ge=0, le=2**31 - 1)
     """Seed of the searches and of the diffusion noise."""

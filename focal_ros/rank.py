@@ -1,0 +1,101 @@
+"""Picks the most canonical of captured frames: an exposure bracket, or day against night."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from focal_ros.arrays import Floats, Rgb, check_rgb, thumbnail
+from focal_ros.energy.base import Energy, WeightedSum
+from focal_ros.energy.clip import PromptEnergy
+from focal_ros.energy.compose import make_energy
+from focal_ros.energy.diffusers_models import load_vae
+from focal_ros.energy.exposure import exposure_energy
+from focal_ros.energy.labels import Vocabulary
+from focal_ros.energy.model import ClipModel
+from focal_ros.errors import FocalError
+from focal_ros.label_files import chosen_labels
+from focal_ros.latent_line import LatentLine
+from focal_ros.settings.rank import RankSettings
+
+_BATCH = 16
+_SUBJECT = {"paper": "street", "default": "well-lit scene"}  # the label, unless the user has some
+_GOOD = ("a photo taken in daylight.", "a well-exposed photo.")
+_BAD = ("a photo taken at night.", "an underexposed photo.", "an overexposed photo.")
+_EXPOSURE_WEIGHT = 0.06
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    energies: Floats  # of each frame, in the order given; lower is better
+
+    @property
+    def order(self) -> list[int]:
+        """Indices of the frames, best first. Equal frames keep their order."""
+        return list(map(int, np.argsort(self.energies, kind="stable")))
+
+    @property
+    def best(self) -> int:
+        return self.order[0]
+
+
+@dataclass(frozen=True, eq=False)
+class LineRanking(Ranking):
+    positions: Floats  # of each point scored: 0 is the first frame and 1 the second
+    image: Rgb  # at the best position
+
+
+class Ranker:
+    """`Ranker()(frames).best`. Keywords override `settings`; `model` shares a loaded one."""
+
+    def __init__(
+        self,
+        settings: RankSettings | None = None,
+        *,
+        model: ClipModel | None = None,
+        **overrides: Any,
+    ) -> None:
+        self.settings = settings = (settings or RankSettings()).changed(**overrides)
+        names = chosen_labels(settings)
+        self.model = model or ClipModel(settings)
+        terms: list[tuple[float, Energy]] = []
+        if settings.preset == "paper" or names or settings.diffusion_model:
+            vocabulary = Vocabulary(self.model, names or [_SUBJECT[settings.preset]])
+            terms.append((1, make_energy(settings, vocabulary)))
+        if settings.preset == "default":
+            terms.append((1, PromptEnergy(self.model, _GOOD, _BAD)))
+            terms.append((_EXPOSURE_WEIGHT, exposure_energy))
+        self.energy = WeightedSum(terms)
+
+    def __call__(self, frames: Iterable[Rgb]) -> Ranking:
+        """Scores HxWx3 uint8 RGB frames of any sizes, holding only a few thumbnails at a time."""
+        thumbnails, energies = self._thumbnails(frames), []
+        while batch := list(islice(thumbnails, _BATCH)):
+            with self.model.reuse():
+                energies.append(self.energy(batch))
+        if not energies:
+            raise FocalError("there are no frames to rank")
+        return Ranking(np.concatenate(energies))
+
+    def between(self, first: Rgb, second: Rgb) -> LineRanking:
+        """Searches the line between the VAE latents of two frames of one view."""
+        check_rgb(first)
+        check_rgb(second)
+        line = LatentLine(self._vae, first, second)
+        positions = np.linspace(0, 1, self.settings.line_points)
+        ranking = self(line(position) for position in positions.tolist())
+        return LineRanking(ranking.energies, positions, line(float(positions[ranking.best])))
+
+    def _thumbnails(self, frames: Iterable[Rgb]) -> Iterator[Rgb]:
+        for frame in frames:
+            check_rgb(frame)
+            yield thumbnail(frame, self.model.side).copy()  # a camera may reuse its buffer
+
+    @cached_property
+    def _vae(self) -> Any:
+        if not self.settings.vae:
+            raise FocalError("searching between two frames needs the `vae` setting")
+        return load_vae(self.settings.vae).to(self.model.device)
