@@ -62,7 +62,7 @@ def main() -> None:
                 )
     header = ["scene", "Gaussians", "load ms", "copy floor ms"]
     header += [f"{width}x{height} ms" for width, height in SIZES] + ["peak host MB"]
-    title = f"Colour and depth on {device}; floor: the Gaussians' bytes at {bytes_per_ms / 1e6:.1f} GB/s"
+    title = f"Colour and depth on {device}; the host copies {bytes_per_ms / 1e6:.1f} GB/s"
     print_table(title, header, rows)
     if not arguments.no_model:
         beside_the_encoder(real / "plant.splat" if real else "room", device)

@@ -104,9 +104,7 @@ def main() -> None:
     print_table("Labels", ["object", "worst view", "paper", "default"], answers)
     authors = ClipModel(settings.changed(preset="paper", precision="float32"))
     pass_ms = median_ms(lambda: authors.embed_images([views[0].rgb]))
-    print(
-        f"\nAt float32, one image a pass (5 timed), `paper`'s 60 passes take {0.06 * pass_ms:.1f} s."
-    )
+    print(f"\n60 passes at float32, one image a pass (5 timed): {0.06 * pass_ms:.1f} s.")
 
 
 if __name__ == "__main__":

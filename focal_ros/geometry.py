@@ -40,6 +40,10 @@ class Pinhole:
         focal = width / 2 / math.tan(math.radians(fov_deg) / 2)
         return cls(width, height, focal, focal, (width - 1) / 2, (height - 1) / 2)
 
+    @classmethod
+    def from_matrix(cls, width: int, height: int, k: Floats) -> "Pinhole":
+        return cls(width, height, k[0, 0], k[1, 1], k[0, 2], k[1, 2])
+
     @property
     def matrix(self) -> Floats:
         """K, 3x3."""

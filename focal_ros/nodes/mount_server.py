@@ -29,7 +29,7 @@ Result = MoveCamera.Result
 
 
 class MountServer:
-    """For a single-threaded executor. Every goal is accepted, as only a result has an error code."""
+    """For a single-threaded executor. All goals are accepted: only a result has an error code."""
 
     def __init__(self, node: Node, mount: Mount, world_frame: str, camera_frame: str) -> None:
         self._node, self._mount = node, mount
@@ -61,7 +61,7 @@ class MountServer:
         if self._ticked is not None and not self._ticked.done():
             self._ticked.set_result(None)
 
-    async def _execute(self, handle: ServerGoalHandle) -> Result:
+    async def _execute(self, handle: ServerGoalHandle) -> MoveCamera.Result:
         self.update()
         code, cause = await self._move(handle)
         if code == Result.NONE:

@@ -9,13 +9,18 @@ from focal_ros.settings.energy import EnergySettings
 from focal_ros.settings.model import ModelSettings
 
 
-def _none_or(count: int) -> AfterValidator:
+def none_or(count: int) -> AfterValidator:
+    """A list of exactly `count` numbers, or an empty one."""
+
     def check(values: tuple[float, ...]) -> tuple[float, ...]:
         if len(values) not in (0, count):
             raise ValueError(f"expected {count} numbers, got {len(values)}")
         return values
 
     return AfterValidator(check)
+
+
+_none_or = none_or
 
 
 class RenderSettings(Settings):
@@ -27,13 +32,13 @@ class RenderSettings(Settings):
     """Image height in pixels."""
     fov_deg: float = Field(60.0, ge=1, le=170)
     """Horizontal field of view."""
-    intrinsics: Annotated[tuple[float, ...], _none_or(4)] = ()
+    intrinsics: Annotated[tuple[float, ...], none_or(4)] = ()
     """fx, fy, cx, cy in pixels; they take the place of `fov_deg`."""
-    position: Annotated[tuple[float, ...], _none_or(3)] = ()
+    position: Annotated[tuple[float, ...], none_or(3)] = ()
     """x, y, z of the camera. Empty: the scene's start, or a place that shows all of it."""
-    look_at: Annotated[tuple[float, ...], _none_or(3)] = ()
+    look_at: Annotated[tuple[float, ...], none_or(3)] = ()
     """x, y, z of the point that the camera faces, with a level horizon."""
-    orientation: Annotated[tuple[float, ...], _none_or(4)] = ()
+    orientation: Annotated[tuple[float, ...], none_or(4)] = ()
     """x, y, z, w of the optical frame, in place of `look_at`."""
     device: str = ModelSettings.model_fields["device"]  # type: ignore[assignment]
 
@@ -65,7 +70,7 @@ class SplatCameraSettings(RenderSettings):
     """How long the mount waits after arriving, before it reports."""
     position_error_m: float = Field(0.0, ge=0, le=1)
     """How far from each goal the mount stops, in a random direction."""
-    workspace: Annotated[tuple[float, ...], _none_or(6)] = ()
+    workspace: Annotated[tuple[float, ...], none_or(6)] = ()
     """x0, y0, z0, x1, y1, z1 that the camera can reach. Empty: the room, or around the object."""
     clearance_m: float = Field(0.05, ge=0, le=100)
     """The distance that the camera keeps from surfaces."""

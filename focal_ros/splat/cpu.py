@@ -5,12 +5,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple
 from itertools import pairwise
 
-import numba
 import numpy as np
 
 from focal_ros.arrays import Floats, Rgb
 from focal_ros.geometry import Pinhole
 from focal_ros.splat.blend import BAND, blend
+from focal_ros.splat.jit import THREADS
 from focal_ros.splat.order import nearest_first
 from focal_ros.splat.project import COLUMNS, project
 from focal_ros.splat.scene import Scene
@@ -22,8 +22,8 @@ class CpuRenderer:
 
     device = "cpu"
 
-    def __init__(self, scene: Scene, threads: int = numba.config.NUMBA_NUM_THREADS) -> None:
-        self._gaussians = scene.gaussians
+    def __init__(self, scene: Scene, threads: int = THREADS) -> None:
+        self._gaussians, self._near = scene.gaussians, scene.near
         self._background = np.array(scene.background, np.float32)
         self._fades = -np.log(np.maximum(scene.gaussians.opacities, np.float32(1e-9)))
         count = len(scene.gaussians)
@@ -38,7 +38,7 @@ class CpuRenderer:
 
     def render(self, pinhole: Pinhole, world_from_camera: Floats) -> View:
         pose = np.ascontiguousarray(checked_pose(world_from_camera), np.float32)
-        intrinsics = np.array(astuple(pinhole), np.float32)
+        intrinsics = np.array([*astuple(pinhole), self._near], np.float32)
         shape = pinhole.height, pinhole.width
         rgb = np.empty((*shape, 3), np.uint8)
         depth, alpha = np.empty(shape, np.float32), np.empty(shape, np.float32)
@@ -52,8 +52,9 @@ class CpuRenderer:
             return part.start, part.start + count
 
         def draw_band(top: int) -> None:
-            members = nearest_first(top, top + BAND, footprints.view(np.uint32), spans, runs)
-            blend(top, footprints, spans, members, self._background, rgb, depth, alpha)
+            keys = nearest_first(top, top + BAND, footprints.view(np.uint32), spans, runs)
+            band = (image[top : top + BAND] for image in (rgb, depth, alpha))
+            blend(top, footprints, spans, keys, self._background, *band)
 
         with self._busy:
             runs = np.array(list(self._map(project_slice, self._slices)), np.int64)

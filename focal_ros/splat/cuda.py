@@ -11,7 +11,7 @@ from focal_ros.geometry import Pinhole
 from focal_ros.splat.gaussians import SYMMETRIC
 from focal_ros.splat.harmonics import Y0
 from focal_ros.splat.scene import Scene
-from focal_ros.splat.view import BLUR_PX2, HIT_ALPHA, NEAR, View, checked_pose
+from focal_ros.splat.view import BLUR_PX2, HIT_ALPHA, View, checked_pose
 
 
 def check_gsplat() -> None:
@@ -33,7 +33,7 @@ class CudaRenderer:
 
     def __init__(self, scene: Scene, device: str) -> None:
         check_gsplat()
-        self.device = device
+        self.device, self._near = device, scene.near
         gaussians = scene.gaussians
         self._degree = math.isqrt(gaussians.harmonics.shape[1]) - 1
         self._means = self._upload(gaussians.means)
@@ -50,7 +50,8 @@ class CudaRenderer:
     def render(self, pinhole: Pinhole, world_from_camera: Floats) -> View:
         image, alpha = self._rasterize(pinhole, world_from_camera, "RGB+ED")
         depth = torch.where(alpha >= HIT_ALPHA, image[..., 3], torch.nan)
-        return View(_bytes(image[..., :3]).cpu().numpy(), depth.cpu().numpy(), alpha.cpu().numpy())
+        rgb = _bytes(image[..., :3])
+        return View(rgb.cpu().numpy(), depth.cpu().numpy(), alpha.cpu().numpy(), rgb)
 
     def _rasterize(
         self, pinhole: Pinhole, world_from_camera: Floats, mode: str
@@ -70,7 +71,7 @@ class CudaRenderer:
             self._upload(intrinsics[None]),
             pinhole.width,
             pinhole.height,
-            near_plane=NEAR,
+            near_plane=self._near,
             eps2d=BLUR_PX2,
             sh_degree=self._degree or None,
             packed=False,  # faster for one camera, and the only mode that takes a background

@@ -104,7 +104,8 @@ def _assemble(description: Description, folder: Path) -> Scene:
         total += len(sources[key].gaussians)
         check_count(total)
 
-    placed, objects, start, dropped = [], {}, None, 0
+    placed, objects, dropped = [], {}, 0
+    start: Floats | None = None
     for part in description.parts:
         source = sources[part.file, part.builtin]
         pose = _placement(part, source, up)

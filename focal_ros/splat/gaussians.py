@@ -27,6 +27,12 @@ def check_count(count: int) -> None:
         raise FocalError(f"{count} Gaussians are over the limit of {MAX_GAUSSIANS}")
 
 
+def spanned_by(first: Floats, second: Floats, spread: float) -> Floats:
+    """Covariances, (N, 6), of flat Gaussians that reach `spread` times two tangents, (N, 3)."""
+    rows, columns = UPPER
+    return spread**2 * (first[:, rows] * first[:, columns] + second[:, rows] * second[:, columns])
+
+
 @dataclass(frozen=True, eq=False)
 class Gaussians:
     """Contiguous float32 arrays."""
@@ -39,7 +45,7 @@ class Gaussians:
     def __post_init__(self) -> None:
         # The kernels do not check their indices.
         for name, array in vars(self).items():
-            object.__setattr__(self, name, np.require(array, np.float32, "CAW"))
+            object.__setattr__(self, name, np.require(array, np.float32, ["C", "A", "W"]))
         count = len(self)
         *shapes, colors = (array.shape for array in vars(self).values())
         known = [(count, terms, 3) for terms in (1, 4, 9, 16)]
@@ -92,11 +98,11 @@ class Gaussians:
 
     def placed(self, pose: Floats, scale: float = 1.0) -> "Gaussians":
         """Scaled about the origin, then moved by the 4x4 `pose`; the colours turn along."""
-        similarity = (pose * (scale, scale, scale, 1)).astype(np.float32)
-        linear = similarity[:3, :3]
-        # Row k is where the k-th of the six unit covariances goes under A S A^T.
-        mix = (linear @ np.eye(6, dtype=np.float32)[:, SYMMETRIC] @ linear.T)[:, UPPER[0], UPPER[1]]
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"):  # what overflows is found by `finite`
+            similarity = (pose * (scale, scale, scale, 1)).astype(np.float32)
+            linear, units = similarity[:3, :3], np.eye(6, dtype=np.float32)[:, SYMMETRIC]
+            # Row k is where the k-th of the six unit covariances goes under A S A^T.
+            mix = (linear @ units @ linear.T)[:, UPPER[0], UPPER[1]]
             return Gaussians(
                 transform_points(similarity, self.means),
                 self.covariances @ mix,

@@ -8,7 +8,7 @@ from focal_ros.arrays import Floats, Pixels, Rgb, check_rgb, size_of
 from focal_ros.errors import FocalError
 from focal_ros.geometry import Pinhole, axis_vector
 from focal_ros.splat import harmonics
-from focal_ros.splat.gaussians import UPPER, Gaussians
+from focal_ros.splat.gaussians import Gaussians, spanned_by
 from focal_ros.splat.scene import Scene
 
 MAX_LIFTED = 2**19  # larger frames are sampled
@@ -30,16 +30,17 @@ def lift(rgb: Rgb, depth: Pixels, pinhole: Pinhole) -> Scene:
     if not valid.any():
         raise FocalError("the depth image has no valid pixel")
     metres = np.where(valid, metres, np.float32(np.nan))
-    pixels = step * np.stack(np.indices(metres.shape)[::-1], axis=-1)
-    rays, depths = pinhole.unproject(pixels[valid]).astype(np.float32), metres[valid]
+    pixels = step * np.argwhere(valid)[:, ::-1]
+    rays, depths = pinhole.unproject(pixels).astype(np.float32), metres[valid]
 
-    covariances = np.zeros((len(depths), 6), np.float32)
+    tangents = []
     for axis, focal in enumerate((pinhole.fx, pinhole.fy)):
         width = depths * (step / focal)
         slope = _gentler_step(metres, 1 - axis)[valid]
         tangent = rays * np.where(np.abs(slope) < _STEEPEST * width, slope, 0)[:, None]
         tangent[:, axis] += width
-        covariances += _SPREAD**2 * tangent[:, UPPER[0]] * tangent[:, UPPER[1]]
+        tangents.append(tangent)
+    covariances = spanned_by(tangents[0], tangents[1], _SPREAD)
     colors = harmonics.of_colors(rgb[valid] / np.float32(255))
     gaussians = Gaussians(rays * depths[:, None], covariances, np.ones_like(depths), colors)
     behind = ~valid if valid.mean() < 0.9 else metres >= np.quantile(depths, 0.9)

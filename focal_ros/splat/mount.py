@@ -1,5 +1,7 @@
 """A simulated mount: it carries a camera along straight lines at a finite speed."""
 
+import math
+
 import numpy as np
 
 from focal_ros.arrays import Floats
@@ -82,7 +84,7 @@ def _workspace(scene: Scene, settings: SplatCameraSettings, start: Floats) -> Fl
         return corners
     if scene.contains(start):
         return scene.bounds()
-    reach = 1.5 * max(np.linalg.norm(start - scene.centre), scene.distance_to_fit(60))
+    reach = 1.5 * max(math.dist(start, scene.centre), scene.distance_to_fit(60))
     return scene.centre + reach * np.array([[-1], [1]])
 
 

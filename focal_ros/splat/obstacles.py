@@ -81,7 +81,7 @@ def _touched(
 def _crosses(
     start: Floats, step: Floats, centre: Floats, shape: tuple[float, ...], radius: float
 ) -> bool:
-    """Whether p = start + t step - centre has p^T (shape + radius^2 I)^-1 p < 1 for a t in [0, 1]."""
+    """Whether p^T (shape + radius^2 I)^-1 p < 1 for a p = start + t step - centre, 0 <= t <= 1."""
     xx, xy, xz, yy, yz, zz = shape
     xx, yy, zz = xx + radius**2, yy + radius**2, zz + radius**2
     a, b, c = yy * zz - yz * yz, xz * yz - xy * zz, xy * yz - xz * yy  # the adjugate

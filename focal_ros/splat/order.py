@@ -23,16 +23,14 @@ def nearest_first(
     `runs`, (R, 2), gives the ranges of the arrays that are in use. Positive floats sort as their
     bits do, so this is a stable radix sort.
     """
-    count = 0
-    for run in range(len(runs)):
-        for i in range(u64(runs[run, 0]), u64(runs[run, 1])):
-            count += (spans[i, 0] < bottom) & (spans[i, 1] > top)
-    keys, spare = np.empty(count + 1, u64), np.empty(count + 1, u64)
+    keys = np.empty(len(spans) + 1, u64)  # only the pages in use are ever touched
     at = u64(0)
     for run in range(len(runs)):
         for i in range(u64(runs[run, 0]), u64(runs[run, 1])):
             keys[at] = i  # always written and seldom kept: a branch here would be mispredicted
             at += u64((spans[i, 0] < bottom) & (spans[i, 1] > top))
+    count = np.int64(at)
+    spare = np.empty(count, u64)
 
     starts = np.zeros((3, 2**_DIGIT + 1), np.uint32)
     for k in range(count):

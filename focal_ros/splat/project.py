@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from focal_ros.arrays import Floats
 from focal_ros.splat.harmonics import Y0, fill_basis
 from focal_ros.splat.jit import kernel
-from focal_ros.splat.view import BLUR_PX2, NEAR
+from focal_ros.splat.view import BLUR_PX2
 
 # A footprint's columns. At (du, dv) from (U, V), alpha is
 # exp(-(UU du^2 + UV du dv + VV dv^2 + FADE)). It is drawn over LEFT <= u < RIGHT.
@@ -31,10 +31,10 @@ def project(
 ) -> int:
     """Writes the visible Gaussians to the first rows of the outputs, and returns their number.
 
-    `fades` is -log(opacity); `intrinsics` is width, height, fx, fy, cx, cy. `footprints` is
-    (N, COLUMNS), and `spans`, (N, 2), holds the first pixel row and the one after the last.
+    `fades` is -log(opacity); `intrinsics` is width, height, fx, fy, cx, cy and the near plane.
+    `footprints` is (N, COLUMNS); `spans`, (N, 2), has the first pixel row and the one after last.
     """
-    width, height, fx, fy, cx, cy = intrinsics
+    width, height, fx, fy, cx, cy, near = intrinsics
     # Far outside the frame the linearisation blows up, so its slopes stop 15% beyond the edges.
     left, right = (
         (f32(-0.15) * width - f32(0.5) - cx) / fx,
@@ -53,7 +53,7 @@ def project(
         x, y, z = means[i, 0] - origin_x, means[i, 1] - origin_y, means[i, 2] - origin_z
         depth = r20 * x + r21 * y + r22 * z
         reach = f32(2) * (f32(CUTOFF) - fades[i])  # in standard deviations, squared
-        if not (depth >= f32(NEAR) and reach > 0):
+        if not (depth >= near and reach > 0):
             continue
         inverse = f32(1) / depth
         slope_u = (r00 * x + r01 * y + r02 * z) * inverse

@@ -36,6 +36,12 @@ class Scene:
     def assumed_up(self) -> Floats:
         return axis_vector(USUAL_UP) if self.up is None else self.up
 
+    @property
+    def near(self) -> float:
+        """Gaussians whose centres are nearer the camera along z are not drawn."""
+        size = float(np.linalg.norm(self._bounds[1] - self._bounds[0]))
+        return 0.01 * min(size or 1.0, 1.0)
+
     def contains(self, position: Floats) -> bool:
         return bool(((self._bounds[0] <= position) & (position <= self._bounds[1])).all())
 

@@ -9,7 +9,6 @@ from focal_ros.arrays import Floats, Rgb
 from focal_ros.errors import FocalError
 from focal_ros.geometry import Pinhole
 
-NEAR = 0.01  # Gaussians whose centres are nearer along z are not drawn
 BLUR_PX2 = 0.3  # added to each projected variance, so that no Gaussian falls between pixels
 HIT_ALPHA = 0.5  # a pixel covered less than this has no depth
 
@@ -19,6 +18,7 @@ class View:
     rgb: Rgb
     depth: Floats  # (H, W) float32: the opacity-weighted mean along z; NaN where nothing is hit
     alpha: Floats  # (H, W) float32: how much of the pixel the scene covers, from 0 to 1
+    on_device: Any = None  # `rgb` as a CUDA tensor, for the encoder; None on the CPU
 
 
 class Renderer(Protocol):

@@ -47,8 +47,9 @@ def test_colour_stays_on_the_device():
     renderer = make_renderer(room)
     color = renderer.color(PINHOLES[1], room.start)
     assert color.is_cuda and color.dtype == torch.uint8 and color.shape == (479, 641, 3)
-    difference = color.cpu().numpy().astype(int) - renderer.render(PINHOLES[1], room.start).rgb
-    assert np.abs(difference).max() <= 1
+    view = renderer.render(PINHOLES[1], room.start)
+    assert np.abs(color.cpu().numpy().astype(int) - view.rgb).max() <= 1
+    assert view.on_device.is_cuda and (view.on_device.cpu().numpy() == view.rgb).all()
 
 
 def test_a_view_of_nothing_is_the_background():

@@ -4,6 +4,7 @@ import time
 import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
+from focal_ros.action import MoveCamera
 from geometry_msgs.msg import PoseStamped
 from rcl_interfaces.srv import SetParameters
 from rclpy.action import ActionClient
@@ -11,7 +12,6 @@ from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
-from focal_ros.action import MoveCamera
 from focal_ros.geometry import Pinhole, look_at, pose_from, separation, transform_points
 from focal_ros.io.encodings import decode_depth, decode_raw
 from focal_ros.nodes.tf import TfListener, TfPublisher, matrix_of, nanoseconds, pose_message
@@ -64,7 +64,7 @@ def test_image_depth_info_and_tf_agree_on_where_the_mug_is(camera):
         TfListener(ros.node),
     )
     mug = np.array([0.2, 1.5, 0.67])
-    result = camera.move(look_at((0.5, 0.8, 0.9), mug + (0.1, 0, 0.05), UP))
+    result = camera.move(look_at((0.5, 0.8, 0.9), (0.3, 1.5, 0.72), UP))
 
     def newest_whole_frame():
         streams = [

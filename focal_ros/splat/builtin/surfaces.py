@@ -9,7 +9,7 @@ from scipy.interpolate import PchipInterpolator
 
 from focal_ros.arrays import Floats
 from focal_ros.splat import harmonics
-from focal_ros.splat.gaussians import UPPER, Gaussians
+from focal_ros.splat.gaussians import Gaussians, spanned_by
 
 Color: TypeAlias = tuple[float, float, float]
 Paint: TypeAlias = Color | Callable[[Floats], Floats]  # points (N, 3) -> RGB (N, 3)
@@ -32,7 +32,7 @@ def surface(shape: Shape, paint: Paint, spacing: float, gloss: float | None = 0.
     points = shape(u, v)
     along_u = shape(u + 0.5 / rows, v) - shape(u - 0.5 / rows, v)
     along_v = shape(u, v + 0.5 / columns) - shape(u, v - 0.5 / columns)
-    covariances = sum(step[:, UPPER[0]] * step[:, UPPER[1]] for step in (along_u, along_v))
+    covariances = spanned_by(along_u, along_v, _SPREAD)
     colors = paint(points) if callable(paint) else np.broadcast_to(paint, points.shape)
     if gloss is not None:
         normals = np.cross(along_u, along_v)
@@ -41,7 +41,7 @@ def surface(shape: Shape, paint: Paint, spacing: float, gloss: float | None = 0.
         shine = np.maximum((normals @ _HIGHLIGHTS.T).max(axis=1), 0) ** 60
         colors = colors * shade[:, None] + gloss * shine[:, None]
     opacities = np.full(len(points), 0.99)
-    return Gaussians(points, _SPREAD**2 * covariances, opacities, harmonics.of_colors(colors))
+    return Gaussians(points, covariances, opacities, harmonics.of_colors(colors))
 
 
 def panel(
@@ -52,7 +52,8 @@ def panel(
     spacing: float,
     gloss: float | None = 0.0,
 ) -> Gaussians:
-    return surface(lambda u, v: u * edge_u + v * edge_v + corner, paint, spacing, gloss)
+    start, along_u, along_v = np.array([corner, edge_u, edge_v], float)
+    return surface(lambda u, v: start + u * along_u + v * along_v, paint, spacing, gloss)
 
 
 def box(low: ArrayLike, high: ArrayLike, paint: Paint, spacing: float) -> Gaussians:

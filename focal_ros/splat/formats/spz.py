@@ -9,24 +9,51 @@ import gsply
 import numpy as np
 import zstandard
 
+from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError
 from focal_ros.splat.formats.common import check_length, from_gsply
 from focal_ros.splat.gaussians import Gaussians, check_count
 
+MAX_EXTENSIONS = 1000
 MAX_EXTENSION_BYTES = 2**24
 _HEADER = struct.Struct("<4sIIBBBB")  # magic, version, count, degree, fraction bits, flags, streams
-_PLY_FROM_SPZ = np.diag([1.0, -1.0, -1.0, 1.0])  # right-down-front from right-up-back
+_AXES_EXTENSION = 0xADBE0003
+# Where x, y and z point, by the extension's number; 0 is the format's default.
+_AXES = "RUB LDB RDB LUB RUB LDF RDF LUF RUF LFD RFD LFU RFU LBD RBD LBU RBU"
 
 
 def read_spz(path: Path) -> Gaussians:
     with path.open("rb") as file:
         zipped = file.read(2) == b"\x1f\x8b"
         file.seek(0)
-        if zipped:
-            _check_gzip(gzip.GzipFile(fileobj=file))
-        else:
-            _check_zstd(file, path.stat().st_size)
-    return from_gsply(gsply.read_spz(path)).placed(_PLY_FROM_SPZ)
+        size = path.stat().st_size
+        extensions = _check_gzip(gzip.GzipFile(fileobj=file)) if zipped else _check_zstd(file, size)
+    ply_from_spz = _ply_from(_stated_axes(extensions))
+    return from_gsply(gsply.read_spz(path)).placed(ply_from_spz)
+
+
+def _stated_axes(extensions: bytes) -> str:
+    """Extensions are records of a type, a length and that many bytes."""
+    known, at = _AXES.split(), 0
+    for _ in range(MAX_EXTENSIONS):
+        if at + 12 > len(extensions):
+            return known[0]
+        kind, length, value = struct.unpack_from("<III", extensions, at)
+        if kind == _AXES_EXTENSION:
+            if value >= len(known):
+                raise FocalError(f"it states the unknown coordinate system {value}")
+            return known[value]
+        at += 8 + length
+    raise FocalError(f"it has more than {MAX_EXTENSIONS} extensions")
+
+
+def _ply_from(axes: str) -> Floats:
+    """The 4x4 change to a PLY file's axes: right, down, front."""
+    matrix = np.diag([0.0, 0.0, 0.0, 1.0])
+    for column, letter in enumerate(axes):
+        row, backwards = divmod("RLDUFB".index(letter), 2)
+        matrix[row, column] = -1 if backwards else 1
+    return matrix
 
 
 def _read_header(file: io.BufferedIOBase) -> tuple[int, int]:
@@ -44,15 +71,18 @@ def _read_header(file: io.BufferedIOBase) -> tuple[int, int]:
     return count * (16 + (version > 2) + 3 * (degree + 1) ** 2), streams
 
 
-def _check_gzip(file: gzip.GzipFile) -> None:
-    """gsply unpacks whatever the stream holds, so its length is measured first, in small steps."""
+def _check_gzip(file: gzip.GzipFile) -> bytes:
+    """Returns the extensions. gsply unpacks whatever is there, so it is measured first."""
     declared, _ = _read_header(file)
     found = file.seek(_HEADER.size + declared) - _HEADER.size
     check_length(found, declared)
-    _check_extension_size(len(file.read(MAX_EXTENSION_BYTES + 1)))
+    extensions = file.read(MAX_EXTENSION_BYTES + 1)
+    _check_extension_size(len(extensions))
+    return extensions
 
 
-def _check_zstd(file: io.BufferedIOBase, size: int) -> None:
+def _check_zstd(file: io.BufferedIOBase, size: int) -> bytes:
+    """Returns the extensions, which lie between the header and the table of streams."""
     declared, streams = _read_header(file)
     check_length(size, 32)
     (table_offset,) = struct.unpack("<I12x", file.read(16))
@@ -66,6 +96,8 @@ def _check_zstd(file: io.BufferedIOBase, size: int) -> None:
             raise FocalError("a stream declares more data than its Gaussians need")
         offset += packed
     _check_extension_size(size - offset + table_offset)
+    file.seek(32)
+    return file.read(max(table_offset - 32, 0))
 
 
 def _check_extension_size(size: int) -> None:

@@ -1,0 +1,91 @@
+"""The `viewpoint` node: on request, the best view near an RGB-D frame, without moving."""
+
+import time
+from collections import deque
+from typing import Any
+
+from geometry_msgs.msg import PoseStamped
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Header
+from std_srvs.srv import Trigger
+from vision_msgs.msg import Classification
+
+from focal_ros.calibration import image_from_sensor
+from focal_ros.errors import FocalError, first_line
+from focal_ros.geometry import Pinhole
+from focal_ros.io.encodings import decode_depth, decode_raw
+from focal_ros.nodes.images import image_message
+from focal_ros.nodes.messages import labels_message
+from focal_ros.nodes.parameters import Parameters
+from focal_ros.nodes.qos import MatchingSubscription
+from focal_ros.nodes.runtime import run
+from focal_ros.nodes.tf import TfPublisher, nanoseconds, pose_message
+from focal_ros.settings.splat import ViewpointSettings
+from focal_ros.viewpoint import ViewRanker
+
+MAX_SKEW_S = 0.02  # between an image and its depth
+MAX_SILENCE_S = 2.0
+
+
+class ViewpointNode(Node):
+    def __init__(self) -> None:
+        super().__init__("viewpoint")
+        self._ranker = ViewRanker(Parameters(self, ViewpointSettings).settings)
+        self._heard: dict[str, deque[tuple[float, Any]]] = {}
+        self._inputs = {
+            topic: self._listen(kind, topic)
+            for kind, topic in ((Image, "image"), (Image, "depth"), (CameraInfo, "camera_info"))
+        }
+        self._image = self.create_publisher(Image, "viewpoint/image", 1)
+        self._labels = self.create_publisher(Classification, "viewpoint/labels", 1)
+        self._pose = self.create_publisher(PoseStamped, "viewpoint/pose", 1)
+        self._tf = TfPublisher(self)
+        self.create_service(Trigger, "rank_views", self._rank)
+
+    def _listen(self, kind: type, topic: str) -> MatchingSubscription:
+        heard = self._heard[topic] = deque(maxlen=8)
+        return MatchingSubscription(
+            self, kind, topic, lambda message: heard.append((time.monotonic(), message))
+        )
+
+    def _rank(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
+        try:
+            image, depth = self._newest_pair()
+            frame = decode_raw(image)
+            info = self._recent("camera_info")[-1]
+            k = image_from_sensor(info, frame.size) @ info.k.reshape(3, 3)
+            pinhole = Pinhole.from_matrix(*frame.size, k)
+            ranked = self._ranker.rank_frame(frame.rgb(), decode_depth(depth), pinhole)
+        except (FocalError, MemoryError, RuntimeError) as error:
+            response.message = first_line(error)
+            return response
+        best, source = ranked.views[0], image.header
+        header = Header(stamp=source.stamp, frame_id=f"{source.frame_id}_viewpoint")
+        self._tf.send(source.frame_id, header.frame_id, best.pose, source.stamp)
+        self._pose.publish(PoseStamped(header=source, pose=pose_message(best.pose)))
+        self._image.publish(image_message(ranked.image, "rgb8", header))
+        self._labels.publish(labels_message(ranked.labels, header))
+        response.success = True
+        response.message = ranked.labels[0].name if ranked.labels else ""
+        return response
+
+    def _newest_pair(self) -> tuple[Image, Image]:
+        depths = self._recent("depth")
+        for image in reversed(self._recent("image")):
+            stamp_ns = nanoseconds(image.header.stamp)
+            skews = [abs(nanoseconds(depth.header.stamp) - stamp_ns) for depth in depths]
+            if min(skews) <= 1e9 * MAX_SKEW_S:
+                return image, depths[skews.index(min(skews))]
+        raise FocalError(f"no image and depth are stamped within {MAX_SKEW_S} s of each other")
+
+    def _recent(self, topic: str) -> list[Any]:
+        since = time.monotonic() - MAX_SILENCE_S
+        if messages := [message for at, message in self._heard[topic] if at > since]:
+            return messages
+        source = self._inputs[topic]
+        raise FocalError(f"nothing recent on {source.topic}: {source.why_silent()}")
+
+
+def main() -> None:
+    run(ViewpointNode)
