@@ -29,6 +29,7 @@ from focal_ros.splat.scene import Scene
 
 SETTINGS = SearchSettings()
 PINHOLE = Pinhole.from_fov(SETTINGS.image_side, SETTINGS.image_side, SETTINGS.fov_deg)
+IMAGENET_NAMES = {"potted plant": "plant pot"}
 ROOM_BOX = np.array([[-1.8, -1.4, 0.4], [1.8, 1.4, 1.9]])
 
 
@@ -108,7 +109,7 @@ def hunt(room: Stage, finder: ViewFinder, name: str, seed: int) -> tuple[Run, bo
     centre = room.scene.objects[name]
     start = room.start(seed, lambda pose: not in_view(pose, centre, PINHOLE.width / 2))
     run = room.run(finder, start, prompt=f"the {name}", max_views=60, seed=seed)
-    named = name in run.result.labels[0].name.lower()
+    named = IMAGENET_NAMES.get(name, name) == run.result.labels[0].name
     return run, named and run.result.outcome.succeeded and in_view(run.result.best.pose, centre)
 
 

@@ -13,6 +13,7 @@ from focal_ros.search.base import Search
 from focal_ros.search.bayesian import Bayesian
 
 PAPER_VIEWS = 601  # the start, 450 random views and 150 guided ones
+_PAPER_NOISE = 0.01  # as in its authors' code
 
 
 class BoxPlanner:
@@ -44,7 +45,7 @@ def paper_planner(space: PoseSpace, views: int, seed: int, guided: float = 0.25)
     iterations = round(guided * (views - 1))
     random = np.random.default_rng(seed).uniform(space.low, space.high, (views - 1 - iterations, 6))
     bounds = np.column_stack([space.low, space.high])
-    return BoxPlanner(space, Bayesian(bounds, random, iterations, seed))
+    return BoxPlanner(space, Bayesian(bounds, random, iterations, seed, _PAPER_NOISE))
 
 
 def shortlist(views: Sequence[View], planner: Planner, count: int) -> list[Floats]:

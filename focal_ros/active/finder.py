@@ -69,9 +69,7 @@ class ViewFinder:
         `camera`. Whatever goes wrong, the camera is stopped and the outcome names the cause.
         """
         result, started = Result(), time.monotonic()
-        usual = _PROMPTED_VIEWS if goal.prompt else _VIEWS
-        usual = PAPER_VIEWS if self.settings.preset == "paper" else usual
-        goal = replace(goal, max_views=goal.max_views or usual)
+        goal = replace(goal, max_views=self.view_budget(goal))
 
         def label() -> None:
             if result.best:
@@ -94,12 +92,15 @@ class ViewFinder:
             result.outcome, result.message = Outcome.FAILED, first_line(error)
         finally:
             if not camera.stop():
-                cause = f"{result.outcome.name}: {result.message}"
-                result.outcome = Outcome.STOP_UNCONFIRMED
-                result.message = f"the mover did not confirm the stop and may be moving ({cause})"
+                result.stop_unconfirmed = True
+                result.message += "; the mover did not confirm the stop, and may still be moving"
         label()
         result.seconds = time.monotonic() - started
         return result
+
+    def view_budget(self, goal: Goal) -> int:
+        usual = _PROMPTED_VIEWS if goal.prompt else _VIEWS
+        return goal.max_views or (PAPER_VIEWS if self.settings.preset == "paper" else usual)
 
     def _search(
         self,

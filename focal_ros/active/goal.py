@@ -9,6 +9,7 @@ import numpy as np
 
 from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError
+from focal_ros.settings.active import MAX_VIEWS
 
 AXES = ("x", "y", "z", "yaw", "pitch", "roll")
 ANY_ORIENTATION = {
@@ -16,7 +17,6 @@ ANY_ORIENTATION = {
     "pitch": (-math.pi / 2, math.pi / 2),
     "roll": (-math.pi, math.pi),
 }
-MAX_VIEWS = 2000
 MAX_PROMPT = 1000  # characters
 MAX_COORDINATE = 1e7
 
@@ -87,8 +87,7 @@ class Outcome(IntEnum):
     CAMERA_STALE = 10
     MOVER_SILENT = 11
     MOVER_FAILED = 12
-    STOP_UNCONFIRMED = 13
-    FAILED = 14
+    FAILED = 13
 
     @property
     def succeeded(self) -> bool:

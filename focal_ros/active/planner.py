@@ -49,6 +49,7 @@ class GuidedPlanner:
         self._subjects: list[Subject] = []
         self._aimed_at: Subject | None = None
         self._views: list[View] = []
+        self._in_a_void = True
         self._relevelled: View | None = None
         if goal.target is not None:
             reach = float(np.linalg.norm(goal.target - space.start[:3, 3]))
@@ -64,7 +65,7 @@ class GuidedPlanner:
         elif self._goal.prompt:
             looks_round = not (subject and subject.matches) and (early or last_was_aimed)
         else:
-            looks_round = early
+            looks_round = early and not (subject and self._in_a_void)
         if self._goal.target is None and (looks_round or subject is None):
             worthwhile = 0.1 if subject and not self._goal.prompt else 0.002
             if (pose := self._survey(leash, worthwhile)) is not None:
@@ -79,6 +80,8 @@ class GuidedPlanner:
         self._views.append(view)
         self._pinhole = sketch.frame.pinhole
         self._coverage.update(sketch)
+        if sketch.depth is not None:
+            self._in_a_void &= np.count_nonzero(sketch.depth) < 0.7 * sketch.depth.size
         self._obstacles.update(sketch)
         self._reach.update(view.commanded, refused=False)
         if subject := self._aimed_at:
@@ -114,12 +117,14 @@ class GuidedPlanner:
 
     def _find_subjects(self, view: View, sketch: Sketch) -> None:
         """Places each blob in space, and scores crops of those that are new or now larger."""
-        frame, guess = sketch.frame, 0.3 * self._scale
-        hunting = self._goal.target is None and not (self._aimed_at and self._aimed_at.matches)
+        frame, guess, aimed = sketch.frame, 0.3 * self._scale, self._aimed_at
+        hunting = self._goal.target is None and not (aimed and aimed.matches)
         glimpses: dict[Subject, Sighting] = {}
         for blob in find_blobs(sketch):
             sighting = Sighting(blob, frame, guess)
-            wanted = hunting and len(glimpses) < _CROPS
+            # What it is framing may be only a leaf of the thing.
+            whole = not self._goal.prompt and aimed is not None and aimed.is_part_of(sighting)
+            wanted = (hunting or whole) and len(glimpses) < _CROPS
             if self._goal.target is not None:
                 self._subjects[0].size_up(sighting)
             elif subject := recognise(sighting, self._subjects):
@@ -166,12 +171,11 @@ class GuidedPlanner:
 
     def _approach(self, subject: Subject, leash: Leash) -> Floats | None:
         self._aimed_at = subject
-        framing = Framing(subject, half_view(self._pinhole), self._horizon.up)
-        anchors = np.array([leash.here, leash.best])
-        poses = framing.candidates(self._space, anchors, self._random, _FRAMING_CANDIDATES)
+        framing = Framing(subject, half_view(self._pinhole), self._horizon.up, self._views)
+        poses = framing.candidates(self._space, leash.here, self._random, _FRAMING_CANDIDATES)
         poses = self._space.clip(poses)
         hidden = self._obstacles.between(subject.centre, poses[:, :3, 3], 1.2 * subject.radius)
-        gains = framing.gain(poses, self._views) * np.where(hidden, 0.05, 1)
+        gains = framing.gain(poses) * np.where(hidden, 0.05, 1)
         return self._choose(poses, gains, leash, framing.distance)
 
     def _choose(self, poses: Floats, gains: Floats, leash: Leash, stride: float) -> Floats | None:

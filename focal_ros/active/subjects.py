@@ -48,6 +48,9 @@ class Subject:
     def note(self, energy: float, matches: bool) -> None:
         self.energy, self.matches = min(self.energy, energy), self.matches or matches
 
+    def is_part_of(self, sighting: Sighting) -> bool:
+        return self.radius < sighting.radius > math.dist(self.centre, sighting.centre) / 2
+
     def size_up(self, sighting: Sighting) -> None:
         """Takes its size from a sighting that covers its centre, which was given and stays."""
         seen, given = sighting.centre - sighting.origin, self.centre - sighting.origin

@@ -27,6 +27,7 @@ class Result:
 
     outcome: Outcome = Outcome.FAILED
     message: str = ""
+    stop_unconfirmed: bool = False  # the camera may still be moving
     views: list[View] = field(default_factory=list)
     best: View | None = None
     labels: list[Label] = field(default_factory=list)

@@ -35,6 +35,10 @@ class VirtualCamera:
         """A camera in the same scene with the lens and pose of `frame`."""
         return VirtualCamera(self.scene, self._renderer, frame.pinhole, frame.pose)
 
+    def place(self, pose: Floats) -> None:
+        """Sets the start, which unlike a move may be anywhere."""
+        self._pose = pose
+
     def move(self, pose: Floats) -> None:
         if self.scene.blocked(pose[:3, 3], self._clearance):
             raise Refused("the pose is inside geometry")

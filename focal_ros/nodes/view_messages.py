@@ -51,6 +51,7 @@ def result_message(result: Result, header: Header, optical_frame: str) -> FindVi
     message = FindView.Result(
         outcome=int(result.outcome),
         message=result.message,
+        stop_unconfirmed=result.stop_unconfirmed,
         labels=[ObjectHypothesis(class_id=one.name, score=one.score) for one in result.labels],
         views=len(result.views),
         travel_m=result.travel,

@@ -14,17 +14,22 @@ class Bayesian:
     """Asks for `initial`, (N, D), in one batch, then for `iterations` single points.
 
     `bounds`, (D, 2), holds the low and high end of each parameter; equal ends fix it.
-    A non-finite energy counts as the worst one seen.
+    A non-finite energy counts as the worst one seen. `noise` is as in `Surrogate`.
     """
 
     def __init__(
-        self, bounds: ArrayLike, initial: ArrayLike, iterations: int, seed: int = 0
+        self,
+        bounds: ArrayLike,
+        initial: ArrayLike,
+        iterations: int,
+        seed: int = 0,
+        noise: float = 1e-3,
     ) -> None:
         self._low, self._high = np.asarray(bounds, dtype=float).reshape(-1, 2).T
         self._initial = np.asarray(initial, dtype=float).reshape(-1, len(self._low))
         self._total = len(self._initial) + iterations
         self._random = np.random.default_rng(seed)
-        self._surrogate = Surrogate(length_scale=0.3, noise=1e-3)
+        self._surrogate = Surrogate(length_scale=0.3, noise=noise)
         self._points: Floats = self._initial[:0]
         self._energies: Floats = np.empty(0)
         self._tuned_on = 0

@@ -1,11 +1,14 @@
 """Settings of the view search, and of the node that runs it on a robot."""
 
 import math
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
 from focal_ros.settings.model import ModelSettings
+from focal_ros.settings.splat import _none_or as none_or
+
+MAX_VIEWS = 2000
 
 
 class SearchSettings(ModelSettings):
@@ -19,6 +22,27 @@ class SearchSettings(ModelSettings):
     """Width and height, in pixels, of views rendered from a splat scene."""
     fov_deg: float = Field(60.0, ge=5, le=160)
     """Horizontal field of view of rendered views, and of a camera without camera_info."""
+
+
+class FindViewSettings(SearchSettings):
+    prompt: str = ""
+    """What to look for, such as "the mug". Empty finds the clearest view of anything."""
+    budget: int = Field(0, ge=0, le=MAX_VIEWS)
+    """The most views to take. 0 is 40, or 60 with a prompt, or 601 for `paper`."""
+    max_time_s: float = Field(0.0, ge=0)
+    """No view is begun after this time. 0 is no limit."""
+    max_travel: float = Field(0.0, ge=0)
+    """The longest path, in the scene's units. 0 is no limit."""
+    up: str = ""
+    """The scene's up axis, such as `z` or `-y`. Empty: the description's, or told from views."""
+    bounds: Annotated[tuple[float, ...], none_or(6)] = ()
+    """x0, y0, z0, x1, y1, z1 that the camera stays in. Empty: the room, or around the object."""
+    start: Annotated[tuple[float, ...], none_or(3)] = ()
+    """x, y, z of the first view. Empty: the scene's start, or a place that shows all of it."""
+    target: Annotated[tuple[float, ...], none_or(3)] = ()
+    """x, y, z of a point to keep in view."""
+    seed: int = Field(0, ge=0)
+    """Seed of the search's random choices."""
 
 
 class ActiveVisionSettings(SearchSettings):
@@ -43,6 +67,8 @@ class ActiveVisionSettings(SearchSettings):
     """How far from a commanded position the camera may settle, or start outside the bounds."""
     orientation_tolerance_rad: float = Field(0.05, ge=0.001, le=1)
     """The same for its orientation."""
+    move_action: str = Field("move_camera", pattern=r"^(~?/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*$")
+    """`move_camera` mover: name of the action, which not every ROS release can remap."""
     controlled_frame: str = ""
     """`pose` mover: the frame whose pose the controller takes, such as `base_link` or `tool0`."""
     command_frame: str = ""

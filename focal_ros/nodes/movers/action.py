@@ -62,15 +62,14 @@ class ActionMover:
 
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._client = ActionClient(link.node, MoveCamera, "move_camera")
+        self._client = ActionClient(link.node, MoveCamera, link.settings.move_action)
         self._exchange: _Exchange | None = None
         self._last_pose: Floats | None = None
 
     def move(self, move: Move) -> int:
         link, settings = self._link, self._link.settings
         if not link.wait(self._client.server_is_ready, settings.mover_timeout_s):
-            name = link.node.resolve_topic_name("move_camera")
-            raise Halt(Outcome.MOVER_SILENT, f"no MoveCamera server on {name}")
+            raise Halt(Outcome.MOVER_SILENT, f"no MoveCamera server on {settings.move_action}")
         goal = MoveCamera.Goal(
             pose=PoseStamped(header=Header(frame_id=move.frame), pose=pose_message(move.pose)),
             position_tolerance_m=settings.position_tolerance_m,

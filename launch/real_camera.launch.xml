@@ -1,0 +1,23 @@
+<launch>
+  <arg name="config" default="$(find-pkg-share focal_ros)/config/real_camera.yaml"
+       description="Parameter file, which chooses the mover"/>
+  <arg name="image" default="image" description="The camera's image topic"/>
+  <arg name="camera_info" default="camera_info" description="Its calibration"/>
+  <arg name="depth" default="depth" description="Its registered depth, if it has one"/>
+  <arg name="goal_pose" default="goal_pose" description="pose mover: the controller's topic"/>
+  <arg name="joint_trajectory" default="joint_trajectory"
+       description="pan_tilt mover: the controller's topic"/>
+  <arg name="joint_states" default="joint_states" description="pan_tilt mover: the joints' state"/>
+  <arg name="use_sim_time" default="false" description="Follow /clock"/>
+
+  <node pkg="focal_ros" exec="active_vision" name="active_vision" output="screen">
+    <param from="$(var config)"/>
+    <param name="use_sim_time" value="$(var use_sim_time)"/>
+    <remap from="image" to="$(var image)"/>
+    <remap from="camera_info" to="$(var camera_info)"/>
+    <remap from="depth" to="$(var depth)"/>
+    <remap from="goal_pose" to="$(var goal_pose)"/>
+    <remap from="joint_trajectory" to="$(var joint_trajectory)"/>
+    <remap from="joint_states" to="$(var joint_states)"/>
+  </node>
+</launch>
