@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from focal_ros.arrays import Rgb, size_of
-from focal_ros.canonicalizer import Canonicalizer
+from focal_ros.canonicalizer import Canonicalizer, Result
 from focal_ros.errors import FocalError
 from focal_ros.transforms.pixel_map import PixelMap
 
@@ -22,7 +22,10 @@ Layout = str | tuple[Any, ...] | Mapping[str, Any] | None
 
 
 def equivariant(
-    model: Callable[..., Any], canonicalizer: Canonicalizer | None = None, *, returns: Layout = None
+    model: Callable[..., Any],
+    canonicalizer: Callable[[Rgb], Result] | None = None,
+    *,
+    returns: Layout = None,
 ) -> Callable[..., Any]:
     """Wraps `model(rgb, **keywords)`; the wrapper is called in the same way.
 

@@ -46,8 +46,8 @@ class _Gate:
         return {log_odds > self.correct_above: 0.0}
 
 
-_CAST = _Gate(leave_below=0.5, even=2.0, correct_above=5.0)
-_GAMMA = _Gate(leave_below=0.6, even=0.6, correct_above=2.5)
+_CAST = _Gate(leave_below=1.0, even=2.0, correct_above=5.0)
+_GAMMA = _Gate(leave_below=1.0, even=0.6, correct_above=2.5)
 
 
 def correction(seen: Statistics, estimate: Estimate, color: bool, contrast: bool) -> Lighting:

@@ -1,4 +1,4 @@
-"""Rank captured frames, most canonical first: an exposure bracket, or day against night."""
+"""Rank captured frames, or the views of a splat or an RGB-D frame, most canonical first."""
 
 import argparse
 import json
@@ -11,39 +11,49 @@ from typing import Any
 from focal_ros.cli.options import add_settings, read_settings
 from focal_ros.errors import FocalError
 from focal_ros.files import whole_file
-from focal_ros.settings.rank import RankSettings
+from focal_ros.settings.rank import RankCommandSettings
+from focal_ros.settings.splat import RenderSettings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", nargs="+", type=Path, metavar="INPUT", help="image, or folder of images")
-    add("--out", type=Path, metavar="DIR", help="gets the best frame, as best.EXTENSION")
-    add_settings(parser, RankSettings, skip=["top_k"])
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="images or folders, or one splat")
+    add("--out", type=Path, metavar="DIR", help="gets the best image, as best.EXTENSION")
+    depth = "the one image's depth, a 16-bit PNG in millimetres or .npy in metres"
+    add("--depth", type=Path, metavar="FILE", help=f"{depth}: ranks the views near it")
+    add_settings(parser, RankCommandSettings)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    """Prints a JSON line for each frame, or each point of the latent line, best first."""
-    settings = read_settings(arguments, RankSettings)
+    """Prints a JSON line for each frame, point of the latent line or view, best first."""
+    settings = read_settings(arguments, RankCommandSettings)
 
+    from focal_ros.io.images import find_inputs
+    from focal_ros.splat.formats.read import is_splat
+
+    inputs = [path.expanduser() for path in arguments.inputs]
+    scenes = [path for path in inputs if is_splat(path) or path.suffix.lower() in (".yaml", ".yml")]
+    if scenes or arguments.depth:
+        if len(inputs) > 1 or settings.vae or (scenes and arguments.depth):
+            raise FocalError("views are ranked for one splat, or one image and its --depth, alone")
+        out = _output(arguments.out, ".png", [*inputs, arguments.depth])
+        return _rank_views(settings, inputs[0], arguments.depth, out)
+    paths = find_inputs(inputs)
+    if settings.vae:
+        return _rank_line(settings, paths, _output(arguments.out, ".png", paths))
+    return _rank_frames(settings, paths, arguments.out)
+
+
+def _rank_frames(settings: RankCommandSettings, paths: list[Path], folder: Path | None) -> int:
     from tqdm import tqdm
 
-    from focal_ros.io.images import find_inputs, read_image, write_image
-
-    paths = find_inputs(arguments.inputs)
-    if settings.vae and len(paths) != 2:
-        raise FocalError(f"--vae searches between two frames, not {len(paths)}")
-
-    def output(suffix: str) -> Path:
-        path = Path(arguments.out).expanduser() / f"best{suffix.lower()}"
-        if path.exists() and any(map(path.samefile, paths)):
-            raise FocalError(f"{path} is an input and would be overwritten; choose another --out")
-        return path
-
-    from focal_ros.rank import Ranker, Ranking
+    from focal_ros.arrays import Rgb
+    from focal_ros.io.images import read_image
+    from focal_ros.rank import Ranker
 
     ranker, read = Ranker(settings), []
 
-    def frames() -> Iterator[Any]:
+    def frames() -> Iterator[Rgb]:
         for path in tqdm(paths, unit="frame", disable=None, leave=False):
             try:
                 frame = read_image(path).rgb(ranker.model.side)
@@ -53,19 +63,65 @@ def run(arguments: argparse.Namespace) -> int:
             read.append(path)
             yield frame
 
-    def show(ranking: Ranking, key: str, values: list[Any]) -> None:
-        for index in ranking.order:
-            print(json.dumps({key: values[index], "energy": float(ranking.energies[index])}))
-
-    if settings.vae:
-        line = ranker.between(*(read_image(path).rgb() for path in paths))
-        show(line, "position", line.positions.round(6).tolist())
-        if arguments.out:
-            write_image(output(".png"), line.image)
-        return 0
     ranking = ranker(frames())
-    show(ranking, "source", list(map(str, read)))
-    if arguments.out:
-        with whole_file(output(read[ranking.best].suffix)) as partial:
+    for index in ranking.order:
+        _show(source=str(read[index]), energy=float(ranking.energies[index]))
+    if out := _output(folder, read[ranking.best].suffix.lower(), paths):
+        with whole_file(out) as partial:
             shutil.copyfile(read[ranking.best], partial)
     return int(len(read) < len(paths))
+
+
+def _rank_line(settings: RankCommandSettings, paths: list[Path], out: Path | None) -> int:
+    if len(paths) != 2:
+        raise FocalError(f"--vae searches between two frames, not {len(paths)}")
+
+    from focal_ros.io.images import read_image, write_image
+    from focal_ros.rank import Ranker
+
+    first, second = (read_image(path).rgb() for path in paths)
+    line = Ranker(settings).between(first, second)
+    for index in line.order:
+        _show(position=round(float(line.positions[index]), 6), energy=float(line.energies[index]))
+    if out:
+        write_image(out, line.image)
+    return 0
+
+
+def _rank_views(
+    settings: RankCommandSettings, source: Path, depth: Path | None, out: Path | None
+) -> int:
+    from focal_ros.io.images import write_image
+    from focal_ros.splat.camera import pinhole_of
+    from focal_ros.splat.load import load_scene
+    from focal_ros.splat.rgbd import read_rgbd
+    from focal_ros.viewpoint import ViewRanker
+
+    if depth:
+        rgb, distances = read_rgbd(source, depth)
+        lens = settings.model_dump(include={"intrinsics", "fov_deg"})
+        pinhole = pinhole_of(RenderSettings(width=rgb.shape[1], height=rgb.shape[0], **lens))
+        ranked = ViewRanker(settings).rank_frame(rgb, distances, pinhole)
+    else:
+        scene = load_scene(source, settings.up)
+        ranked = ViewRanker(settings).rank(scene)
+    for view in ranked.views:
+        labels = {"labels": list(map(vars, ranked.labels))} if view is ranked.views[0] else {}
+        angles = {"azimuth_deg": view.azimuth_deg, "elevation_deg": view.elevation_deg}
+        _show(**angles, energy=view.energy, **labels)
+    if out:
+        write_image(out, ranked.image)
+    return 0
+
+
+def _output(folder: Path | None, suffix: str, inputs: list[Any]) -> Path | None:
+    if folder is None:
+        return None
+    path = folder.expanduser() / f"best{suffix}"
+    if path.resolve() in (one.expanduser().resolve() for one in inputs if one):
+        raise FocalError(f"{path} is an input and would be overwritten; choose another --out")
+    return path
+
+
+def _show(**fields: Any) -> None:
+    print(json.dumps(fields))
