@@ -8,8 +8,7 @@ from typing import NoReturn
 
 from focal_ros.errors import FocalError
 
-COMMANDS: tuple[str, ...] = (
-)
+COMMANDS = ("canonicalize", "find-view", "render", "rank", "fit", "prefetch")
 
 
 class _Parser(argparse.ArgumentParser):

@@ -1,23 +1,17 @@
 """Zero-shot labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import open_clip
 
 from focal_ros.arrays import Floats
+from focal_ros.decision import Label
 from focal_ros.energy.model import ClipModel
 from focal_ros.label_files import chosen_labels
 from focal_ros.settings.model import ModelSettings
 
 TEMPLATE = "a photo of a {}."
-
-
-@dataclass(frozen=True)
-class Label:
-    name: str
-    score: float  # 0 to 1
 
 
 class Vocabulary:

@@ -60,7 +60,8 @@ class ClipModel:
     @contextmanager
     def reuse(self) -> Iterator[dict[bytes, Floats]]:
         """Within the block, identical images are encoded once. Yields a dict of those encoded."""
-        seen: dict[bytes, Floats] = {}
+        outer = self._seen.get()
+        seen = {} if outer is None else outer
         token = self._seen.set(seen)
         try:
             yield seen
@@ -79,7 +80,8 @@ class ClipModel:
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
         """Unit embeddings, (N, D), cached on disk."""
-        return cached_embeddings(self._identity, texts, lambda: self._encode_texts(list(texts)))
+        key = f"{self.identity} {self.dtype}"
+        return cached_embeddings(key, texts, lambda: self._encode_texts(list(texts)))
 
     @torch.inference_mode()
     def _embed(self, images: Sequence[Rgb | Tensor]) -> Floats:
@@ -125,10 +127,9 @@ class ClipModel:
         return lambda texts: clip.encode_text(tokenize(texts).to(self.device))
 
     @cached_property
-    def _identity(self) -> str:
+    def identity(self) -> str:
         """Names the weights by their content, so that a copied folder finds the same cache."""
-        digest = hashlib.sha256(f"{self.dtype}".encode())
-        digest.update((self._folder / "open_clip_config.json").read_bytes())
+        digest = hashlib.sha256((self._folder / "open_clip_config.json").read_bytes())
         weights = np.memmap(self._folder / "open_clip_model.safetensors", mode="r")
         for at in range(0, len(weights), len(weights) // 1024 + 1):
             digest.update(weights[at : at + 1024].tobytes())

@@ -21,7 +21,7 @@ class MatchingSubscription:
         node: Node,
         message_type: Any,
         topic: str,
-        callback: Callable[[Any], None],
+        callback: Callable[..., None],
         depth: int = 1,
         callback_group: CallbackGroup | None = None,
     ) -> None:

@@ -7,15 +7,18 @@ from pydantic import Field
 from focal_ros.settings.base import Preset, Settings
 
 
-class ModelSettings(Settings):
-    preset: Preset = "default"
-    """`paper` is the published method with its published settings; `default` is our best."""
-    model: str = Field("timm/ViT-B-16-SigLIP", min_length=1)
-    """open_clip model: a Hugging Face repository, a folder, or `ARCHITECTURE:PRETRAINED_TAG`."""
+class DeviceSettings(Settings):
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """`auto` (CUDA when present), `cpu`, `cuda` or `cuda:N`."""
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """`auto` is float16 on CUDA, and the fastest safe precision of the processor otherwise."""
+
+
+class ModelSettings(DeviceSettings):
+    preset: Preset = "default"
+    """`paper` is the published method with its published settings; `default` is our best."""
+    model: str = Field("timm/ViT-B-16-SigLIP", min_length=1)
+    """open_clip model: a Hugging Face repository, a folder, or `ARCHITECTURE:PRETRAINED_TAG`."""
     labels: str = ""
     """Text file with one label a line. Without it or `label_names`, ImageNet's 1,000 are used."""
     label_names: tuple[str, ...] = ()

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -64,3 +65,8 @@ class Rotation:
     def valid(self, size: Size) -> NDArray[np.bool_]:
         """Which output pixels come wholly from the input, (H, W)."""
         return np.asarray(self(np.full(size[::-1], 255, np.uint8)) == 255)
+
+
+def difference_deg(a: Any, b: Any) -> Any:
+    """`a - b` the short way round, from -180 to 180; for numbers and arrays."""
+    return (a - b + 180) % 360 - 180

@@ -1,0 +1,111 @@
+"""One image in; the same image out, upright and well lit, with labels."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from focal_ros.arrays import Floats, Rgb, Size, check_rgb, size_of, thumbnail
+from focal_ros.choosers.lighting import make_lighting_chooser
+from focal_ros.choosers.rotation import GatedRotation
+from focal_ros.choosers.rotation_paper import PaperRotation
+from focal_ros.decision import Basis, Decision, Turn
+from focal_ros.energy.base import Energy
+from focal_ros.energy.compose import make_energy
+from focal_ros.energy.labels import Vocabulary
+from focal_ros.energy.model import ClipModel
+from focal_ros.gate import Gate
+from focal_ros.label_files import chosen_labels
+from focal_ros.settings.canonicalizer import CanonicalizerSettings
+from focal_ros.transforms.correction import Correction
+from focal_ros.transforms.rotation import Rotation
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Result(Decision):
+    image: Rgb  # the input itself if nothing was changed
+    input_size: Size
+
+    @cached_property
+    def valid(self) -> NDArray[np.bool_]:
+        """Which pixels of `image` show the input, (H, W): all, except in the corners of a roll."""
+        return self.correction.rotation.valid(self.input_size)
+
+
+class _Counted(threading.local):
+    """An energy that counts the candidates it scores, for each thread."""
+
+    def __init__(self, energy: Energy) -> None:
+        self._energy, self.count = energy, 0
+
+    def __call__(self, images: Sequence[Rgb]) -> Floats:
+        self.count += len(images)
+        return self._energy(images)
+
+
+class Canonicalizer:
+    """`Canonicalizer()(rgb)`. Keywords override `settings`; `model` and `gate` share loaded ones.
+
+    It keeps nothing between calls, so threads may share it. For video see `stream.Stream`.
+    """
+
+    def __init__(
+        self,
+        settings: CanonicalizerSettings | None = None,
+        *,
+        model: ClipModel | None = None,
+        gate: Gate | None = None,
+        **overrides: Any,
+    ) -> None:
+        self.settings = settings = (settings or CanonicalizerSettings()).changed(**overrides)
+        names = chosen_labels(settings)
+        self.model = model or ClipModel(settings)
+        self.vocabulary = Vocabulary(self.model, names)
+        self.energy = make_energy(settings, self.vocabulary)
+        self.side = self.model.side
+        self._judge = _Counted(self.energy)
+        color, contrast = "color" in settings.chosen, "contrast" in settings.chosen
+        self._lighting = make_lighting_chooser(
+            settings.preset, self._judge, self.vocabulary, color, contrast, settings.seed
+        )
+        self.turns = bool(settings.chosen & {"rotation", "roll"})
+        self.gate = gate
+        self._choose_turn = self._turn_chooser()
+
+    def __call__(self, rgb: Rgb) -> Result:
+        """Canonicalizes an HxWx3 uint8 RGB image, at its full resolution."""
+        decision = self.decide(rgb)
+        return Result(**vars(decision), image=decision.correction(rgb), input_size=size_of(rgb))
+
+    def decide(self, rgb: Rgb, turn: Turn | None = None) -> Decision:
+        """Chooses the correction, without applying it. A known `turn` replaces its search."""
+        check_rgb(rgb)
+        small = np.ascontiguousarray(thumbnail(rgb, self.side))
+        settings, chooser, counted = self.settings, self._lighting, self._judge.count
+        with self.model.reuse():  # the winning candidate's embedding also gives the labels
+            guess = chooser.guess(small)
+            turn = turn or self._choose_turn(guess.lighting(small))
+            rotation = Rotation(turn.degrees)
+            upright = rotation(small)
+            lighting = guess.lighting if guess.sure else chooser.search(upright, guess)
+            labels = []
+            if settings.top_k:
+                embedding = self.model.embed_images([lighting(upright)])[0]
+                labels = self.vocabulary.top(embedding, settings.top_k)
+        searched = not guess.sure or bool(turn.energies and turn.basis != Basis.SYSTEM_1)
+        evaluations = len(turn.energies) + self._judge.count - counted
+        return Decision(Correction(rotation, lighting), turn, labels, searched, evaluations)
+
+    def _turn_chooser(self) -> Callable[[Rgb], Turn]:
+        settings, roll = self.settings, "roll" in self.settings.chosen
+        if not self.turns:
+            return lambda _: Turn(0.0, Basis.OFF)
+        if settings.preset == "paper":
+            margin = settings.paper_gate_margin if settings.paper_gate else None
+            return PaperRotation(self.energy, roll, margin)
+        self.gate = self.gate or Gate(settings)
+        return GatedRotation(self.gate, self.model, self.energy, settings.confidence, roll)

@@ -1,0 +1,64 @@
+"""Refit the orientation head on your own upright frames. It needs no labels."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from focal_ros.cli.options import add_settings, read_settings
+from focal_ros.errors import FocalError
+from focal_ros.settings.canonicalizer import FitSettings
+
+MAX_FRAMES = 20_000
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="upright images")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("head.safetensors"),
+        metavar="FILE",
+        help="a new file, to pass as --head (default: head.safetensors)",
+    )
+    add_settings(parser, FitSettings, skip=("preset", "labels", "label_names", "top_k"))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings, out = read_settings(arguments, FitSettings), arguments.out.expanduser()
+    if out.exists():
+        raise FocalError(f"{out} exists; remove it, or name another file with --out")
+
+    from tqdm import tqdm
+
+    from focal_ros.arrays import Rgb
+    from focal_ros.files import whole_file
+    from focal_ros.io.images import find_inputs, read_image
+
+    paths = find_inputs(arguments.folders)
+    if len(paths) > MAX_FRAMES:
+        raise FocalError(f"found {len(paths)} images; the limit is {MAX_FRAMES}")
+    unreadable = []
+
+    def read(path: Path) -> Rgb | None:
+        progress.update()
+        try:
+            return read_image(path).rgb(side=336)
+        except FocalError as error:
+            unreadable.append(path)
+            progress.write(f"focal: {error}", file=sys.stderr)
+            return None
+
+    with whole_file(out) as partial:
+        partial.touch()  # a folder that cannot be written is found out before the work
+        from focal_ros.energy.model import ClipModel
+        from focal_ros.gate import Gate
+        from focal_ros.orientation.examples import collect
+        from focal_ros.orientation.fit import fit_head
+
+        gate, clip = Gate(settings), ClipModel(settings)
+        with tqdm(total=len(paths), unit="image", disable=None) as progress:
+            examples = collect(paths, read, gate.backbone, clip, settings.seed)
+        start = None if settings.from_scratch else gate.head
+        fit_head(examples, clip.identity, start, settings.seed).save(partial)
+    print(f"fitted on {len(paths) - len(unreadable)} images; use it with --head {out}")
+    return int(bool(unreadable))

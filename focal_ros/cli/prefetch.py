@@ -1,0 +1,42 @@
+"""Download the models and embed the labels, so that a robot starts with no network."""
+
+import argparse
+import shutil
+from pathlib import Path
+
+from focal_ros.cli.options import add_settings, read_settings
+from focal_ros.errors import FocalError
+from focal_ros.settings.canonicalizer import CanonicalizerSettings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    text = "also copy the models into this new folder, to carry to another machine"
+    parser.add_argument("--out", type=Path, metavar="DIR", help=text)
+    add_settings(parser, CanonicalizerSettings)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = read_settings(arguments, CanonicalizerSettings)
+    out = arguments.out and arguments.out.expanduser().resolve()
+    if out and out.exists() and any(out.iterdir()):
+        raise FocalError(f"{out} is not empty; name a new folder")
+
+    import numpy as np
+
+    from focal_ros.canonicalizer import Canonicalizer
+    from focal_ros.energy.loading import clip_folder
+    from focal_ros.gate import Gate
+    from focal_ros.hub import model_folder
+
+    # The gate comes whatever the preset, since the view search uses it too.
+    Canonicalizer(settings, gate=Gate(settings))(np.zeros((8, 8, 3), np.uint8))
+    folders = {
+        "model": clip_folder(settings.model),
+        "backbone": model_folder(settings.backbone, []),
+    }
+    if settings.diffusion_model:
+        folders["diffusion_model"] = model_folder(settings.diffusion_model, [])
+    print("Ready for use with no network." + (" Settings for the copies:" if out else ""))
+    for name, folder in folders.items():
+        print(f"{name}: {shutil.copytree(folder, out / name) if out else folder}")
+    return 0

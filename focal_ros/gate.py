@@ -1,0 +1,94 @@
+"""System 1 for orientation: which way is up, in as few small passes as it takes to be sure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from focal_ros.arrays import Floats, Rgb
+from focal_ros.orientation.backbone import SIDE, Backbone
+from focal_ros.orientation.head import SHIPPED, Head
+from focal_ros.orientation.tilt import VIEWS_DEG, levelling_deg
+from focal_ros.orientation.views import disc, rolled, square
+from focal_ros.settings.canonicalizer import CONFIDENCE, GateSettings
+from focal_ros.settings.model import DeviceSettings
+
+# Turning an upright image is the worst mistake, so a turn must be this much likelier than none.
+_TURN_ODDS = 8.0
+_EARLY_DOUBT = 0.4  # stopping before all four views allows this share of the usual doubt
+# Weights that make log odds of the readings, from a logistic regression on held-out photos.
+_PAIR, _ALL_UPRIGHTNESS, _ALL_GLANCES = 0.7, 0.8, 0.09
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The odds of four turns, `tilt_deg` plus 0, 90, 180 and 270, being the one to apply."""
+
+    log_odds: Floats  # (4,)
+    confidence: float  # the probability that counts as sure
+    tilt_deg: float = 0.0
+
+    @property
+    def turns_deg(self) -> Floats:
+        return (self.tilt_deg + 90.0 * np.arange(4)) % 360
+
+    @property
+    def probabilities(self) -> Floats:
+        odds = np.exp(self.log_odds - self.log_odds.max())
+        return odds / odds.sum()
+
+    @property
+    def degrees(self) -> float:
+        return float(self.turns_deg[self.log_odds.argmax()])
+
+    @property
+    def sure(self) -> bool:
+        none, best = self.probabilities[0], self.probabilities.max()
+        return bool(best >= self.confidence and (best == none or best >= _TURN_ODDS * none))
+
+
+class Gate:
+    """Settings without a `head` and a `backbone` get the ones that ship."""
+
+    def __init__(self, settings: DeviceSettings | None = None) -> None:
+        given = dict(settings or {})
+        own = GateSettings(**{key: given[key] for key in GateSettings.model_fields if key in given})
+        self.head = Head.load(Path(own.head) if own.head else SHIPPED)
+        self.backbone = Backbone(own)
+
+    def turn(self, rgb: Rgb, confidence: float = CONFIDENCE) -> Verdict:
+        """Quarter turns. Looks at the input; then at its likeliest other turn; then at the rest."""
+        view = square(rgb, SIDE)
+        glances, uprightness = np.zeros((4, 4)), np.zeros(4)  # by view; glances also by turn
+
+        def look(quarters: Sequence[int]) -> None:
+            features = self._features([np.rot90(view, k) for k in quarters])
+            uprightness[list(quarters)] = (features @ self.head.uprightness).numpy()
+            for k, logits in zip(quarters, self.head.glance(features).numpy(), strict=True):
+                glances[k] = logits[(k - np.arange(4)) % 4]
+
+        early = 1 - _EARLY_DOUBT * (1 - confidence)
+        look([0])
+        if (verdict := Verdict(glances[0], early)).sure:
+            return verdict
+        rival = 1 + int(glances[0, 1:].argmax())
+        look([rival])
+        if (verdict := Verdict(_PAIR * glances.sum(axis=0), early)).sure:
+            return verdict
+        look([k for k in (1, 2, 3) if k != rival])
+        log_odds = _ALL_UPRIGHTNESS * uprightness + _ALL_GLANCES * glances.sum(axis=0)
+        return Verdict(log_odds, confidence)
+
+    def roll(self, rgb: Rgb, confidence: float = CONFIDENCE) -> Verdict:
+        """Any angle: levels the image, then picks among its quarter turns."""
+        features = self._features([disc(rgb, degrees, SIDE) for degrees in VIEWS_DEG])
+        tilt_deg = levelling_deg((features @ self.head.harmonics).numpy(), rgb)
+        verdict = self.turn(rolled(rgb, tilt_deg) if tilt_deg else rgb, confidence)
+        return Verdict(verdict.log_odds, verdict.confidence, tilt_deg)
+
+    @torch.inference_mode()
+    def _features(self, views: Sequence[Rgb]) -> Tensor:
+        return self.head.standardized(self.backbone(views))

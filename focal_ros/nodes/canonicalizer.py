@@ -1,0 +1,170 @@
+"""The `canonicalizer` lifecycle node."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Any
+
+from diagnostic_msgs.msg import DiagnosticArray
+from rclpy.clock import Clock, ClockType, JumpThreshold
+from rclpy.duration import Duration
+from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.task import Future
+from std_srvs.srv import SetBool
+
+from focal_ros.errors import FocalError
+from focal_ros.io.encodings import decode_raw
+from focal_ros.label_files import chosen_labels
+from focal_ros.nodes.health import describe
+from focal_ros.nodes.images import image_message
+from focal_ros.nodes.messages import canonical_header, decision_message, labels_message
+from focal_ros.nodes.parameters import Parameters
+from focal_ros.nodes.pipeline import Pipeline
+from focal_ros.nodes.runtime import run
+from focal_ros.nodes.tf import TfListener, TfPublisher
+from focal_ros.settings.canonicalizer import NodeSettings
+from focal_ros.srv import Canonicalize
+from focal_ros.worker import Worker
+
+if TYPE_CHECKING:
+    from focal_ros.canonicalizer import Canonicalizer
+
+SUCCESS = TransitionCallbackReturn.SUCCESS
+_CLOCK_JUMP = JumpThreshold(
+    min_forward=Duration(seconds=5), min_backward=Duration(seconds=-0.1), on_clock_change=True
+)
+
+
+class CanonicalizerNode(LifecycleNode):
+    """Configuring loads the models and connects the cameras; activating lets frames through."""
+
+    def __init__(self) -> None:
+        super().__init__("canonicalizer")
+        self._canonicalizer: Canonicalizer | None = None
+        self._pipelines: list[Pipeline] = []
+        self._tf_in: TfListener | None = None
+        self._active = self._passing = False
+        self._config = Parameters(self, NodeSettings, self._on_change)
+        self._worker = Worker()
+        self._loader = ThreadPoolExecutor(1)
+        self._tf_out = TfPublisher(self)
+        self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
+        # A steady clock, so that a paused simulation still gets its warnings.
+        self.create_timer(1.0, self._review, clock=Clock(clock_type=ClockType.STEADY_TIME))
+        self._jumps = self.get_clock().create_jump_callback(_CLOCK_JUMP, post_callback=self._reset)
+        self.create_service(Canonicalize, "~/canonicalize", self._on_request)
+        self.create_service(SetBool, "~/pass_through", self._on_pass_through)
+        if self._config.settings.autostart:
+            self._load()  # here, so that a failure ends the process with its cause
+            self.trigger_configure()
+            self.trigger_activate()
+
+    def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
+        settings = self._config.settings
+        try:
+            canonicalizer = self._canonicalizer or self._load()
+            if settings.use_imu or settings.gravity_frame:
+                self._tf_in = self._tf_in or TfListener(self)
+            self._pipelines = [
+                Pipeline(
+                    self, prefix, settings, canonicalizer, self._worker, self._tf_out, self._tf_in
+                )
+                for prefix in [f"{name}/" for name in settings.cameras] or [""]
+            ]
+        except Exception as error:  # rclpy would swallow it
+            self.get_logger().error(f"cannot configure: {describe(error)}")
+            return TransitionCallbackReturn.FAILURE
+        self.get_logger().info(f"ready on {canonicalizer.model.device}")
+        return SUCCESS
+
+    def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._switch(active=True, passing=self._passing)
+        return SUCCESS
+
+    def on_deactivate(self, state: LifecycleState) -> TransitionCallbackReturn:
+        self._switch(active=False, passing=self._passing)
+        return SUCCESS
+
+    def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
+        for pipeline in self._pipelines:
+            pipeline.destroy()
+        self._pipelines, self._canonicalizer, self._active = [], None, False
+        return SUCCESS
+
+    on_shutdown = on_cleanup
+
+    def _load(self) -> "Canonicalizer":
+        chosen_labels(self._config.settings)  # a bad file is reported before the slow import
+        from focal_ros.canonicalizer import Canonicalizer
+
+        self.get_logger().info("loading the models; a first start also downloads them")
+        self._canonicalizer = Canonicalizer(self._config.settings)
+        return self._canonicalizer
+
+    def _switch(self, active: bool, passing: bool) -> None:
+        self._active, self._passing = active, passing
+        for pipeline in self._pipelines:
+            pipeline.switch(active, passing)
+
+    def _reset(self, _jump: object) -> None:
+        for pipeline in self._pipelines:
+            pipeline.reset()
+        if self._tf_in:
+            self._tf_in.clear()
+
+    def _review(self) -> None:
+        if self._canonicalizer:
+            model = self._canonicalizer.model
+            device = f"{model.device} {str(model.dtype).removeprefix('torch.')}"
+            report = DiagnosticArray(status=[one.review(device=device) for one in self._pipelines])
+            report.header.stamp = self.get_clock().now().to_msg()
+            self._diagnostics.publish(report)
+
+    def _on_change(self, settings: NodeSettings) -> None:
+        names = chosen_labels(settings)
+        if self._canonicalizer:  # new labels take a while to embed; until then the old ones serve
+            self._loader.submit(self._rebuild, settings.changed(label_names=names))
+
+    def _rebuild(self, settings: NodeSettings) -> None:
+        try:
+            if old := self._canonicalizer:
+                self._canonicalizer = new = type(old)(settings, model=old.model, gate=old.gate)
+                for pipeline in self._pipelines:
+                    pipeline.stream.use(new)
+        except Exception as error:
+            self.get_logger().error(f"the new parameters are not in force: {describe(error)}")
+
+    def _on_pass_through(self, request: Any, response: Any) -> Any:
+        if request.data != self._passing:
+            self._switch(self._active, request.data)
+        response.success = True
+        return response
+
+    async def _on_request(self, request: Any, response: Any) -> Any:
+        """Takes its turn on the worker, while frames go on flowing."""
+        done = Future()
+
+        def answer() -> None:
+            try:
+                self._answer(request.image, response)
+            except Exception as error:
+                response.message = describe(error)
+            done.set_result(None)
+            self.executor.wake()
+
+        self._worker.offer(done, answer)
+        await done
+        return response
+
+    def _answer(self, image: Any, response: Any) -> None:
+        if not (self._active and (canonicalizer := self._canonicalizer)):
+            raise FocalError("the node is not active")
+        frame, header = decode_raw(image), canonical_header(image.header)
+        decision = canonicalizer.decide(frame.rgb(canonicalizer.side))
+        pixels = frame.corrected(decision.correction).pixels
+        response.image = image_message(pixels, frame.encoding, header)
+        response.labels = labels_message(decision.labels, header)
+        response.transform = decision_message(decision, frame.size, image.header)
+        response.success = True
+
+
+def main() -> None:
+    run(CanonicalizerNode)
