@@ -1,6 +1,6 @@
 """Things that stand out in a frame, found without a model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -8,6 +8,8 @@ import numpy as np
 
 from focal_ros.active.camera import Frame
 from focal_ros.arrays import Floats, Pixels, Rgb
+
+Window = tuple[int, ...]  # half height and half width, in cells
 
 _GRID = 72  # cells along the shorter side, about
 _MIN_CELLS = 5
@@ -47,11 +49,17 @@ class Blob:
         return rgb[top:bottom, left:right]
 
 
-def find_blobs(sketch: Sketch) -> list[Blob]:
-    """Large things first, then the small things on and among them."""
-    has_depth = sketch.depth is not None and sketch.depth.any()
-    masks = _nearer(sketch.depth) if has_depth else _contrasting(sketch.rgb)
-    return [blob for mask in masks for blob in _blobs_of(mask, sketch)]
+def find_blobs(sketch: Sketch, thorough: bool = True) -> list[Blob]:
+    """Those wholly in the frame come first. Only a `thorough` look finds small and flat things."""
+    side = min(sketch.rgb.shape[:2])
+    # A flat window keeps a table top, so what is on it stands apart.
+    windows = [(int(0.45 * side),) * 2, (0, int(0.14 * side))] + thorough * [(0, int(0.05 * side))]
+    if sketch.depth is not None and sketch.depth.any():
+        masks = [*_nearer(sketch.depth, windows), *_contrasting(sketch.rgb, windows[1:-1])]
+    else:
+        masks = [*_contrasting(sketch.rgb, windows)]
+    blobs = (blob for mask in masks for blob in _blobs_of(mask, sketch))
+    return sorted(blobs, key=lambda blob: blob.cut_off)
 
 
 def whole_frame(sketch: Sketch) -> Blob:
@@ -60,29 +68,36 @@ def whole_frame(sketch: Sketch) -> Blob:
     return Blob(((width - 1) / 2, (height - 1) / 2), min(width, height) / 2, depth, False)
 
 
-def _nearer(depth: Floats) -> Iterator[Pixels]:
+def _nearer(depth: Floats, windows: Sequence[Window]) -> Iterator[Pixels]:
     """Planes are linear in inverse depth, so a grey opening keeps them and removes things."""
     nearness = np.divide(1, depth, out=np.zeros_like(depth), where=depth > 0)
     nearness = cv2.morphologyEx(nearness, cv2.MORPH_CLOSE, np.ones((3, 3)))  # a sensor's dropouts
-    for share in (0.9, 0.25):
-        half = max(1, int(share * min(depth.shape) / 2))
-        padded = cv2.copyMakeBorder(nearness, *4 * [half], cv2.BORDER_REPLICATE)
-        ground = cv2.morphologyEx(padded, cv2.MORPH_OPEN, np.ones((2 * half + 1,) * 2))
-        yield nearness - ground[half:-half, half:-half] > _MIN_RELIEF * nearness
+    for half_height, half_width in windows:
+        ground = _filtered(nearness, cv2.MORPH_OPEN, half_height, half_width)
+        yield nearness - ground > _MIN_RELIEF * nearness
 
 
-def _contrasting(rgb: Rgb) -> Iterator[Pixels]:
-    for share in (1.5, 0.4):
-        ground = cv2.medianBlur(rgb, int(share * min(rgb.shape[:2])) | 1)
+def _contrasting(rgb: Rgb, windows: Sequence[Window]) -> Iterator[Pixels]:
+    """Differences from the image with all that is brighter or darker, and narrow, removed."""
+    for window in windows:
+        ground = _filtered(_filtered(rgb, cv2.MORPH_OPEN, *window), cv2.MORPH_CLOSE, *window)
         mask = (cv2.absdiff(rgb, ground).max(axis=-1) > _MIN_CONTRAST).astype(np.uint8)
         yield cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones((3, 3)))
+
+
+def _filtered(image: Pixels, operation: int, half_height: int, half_width: int) -> Pixels:
+    """Pads first, or a floor that slopes to the edge of the frame would count as a thing."""
+    margins = (half_height, half_height, half_width, half_width)
+    padded = cv2.copyMakeBorder(image, *margins, cv2.BORDER_REPLICATE)
+    result = cv2.morphologyEx(padded, operation, np.ones((2 * half_height + 1, 2 * half_width + 1)))
+    return result[half_height:, half_width:][: image.shape[0], : image.shape[1]]
 
 
 def _blobs_of(mask: Pixels, sketch: Sketch) -> Iterator[Blob]:
     _, owners, boxes, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
     for index in 1 + np.argsort(-boxes[1:, 4], kind="stable")[:_MAX_BLOBS]:
         left, top, width, height, area = boxes[index].tolist()
-        if area < _MIN_CELLS or min(width, height) < 2:
+        if area < _MIN_CELLS or min(width, height) < max(2, max(width, height) / 5):  # legs, edges
             continue
         box = np.s_[top : top + height, left : left + width]
         yield Blob(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -25,11 +25,9 @@ from focal_ros.arrays import Rgb
 from focal_ros.energy.labels import Vocabulary
 from focal_ros.energy.model import ClipModel
 from focal_ros.errors import FocalError, first_line
+from focal_ros.gate import Gate
 from focal_ros.search.exhaustive import Exhaustive
 from focal_ros.settings.active import SearchSettings
-
-if TYPE_CHECKING:
-    from focal_ros.gate import Gate
 
 Value = TypeVar("Value")
 _VIEWS, _PROMPTED_VIEWS = 40, 60
@@ -152,9 +150,7 @@ class ViewFinder:
         return Vocabulary(self.vocabulary.model)
 
     @cached_property
-    def _gate(self) -> "Gate":
-        from focal_ros.gate import Gate
-
+    def _gate(self) -> Gate:
         return Gate(self.settings)
 
     def _interruptibly(self, work: Callable[[Any], Value], argument: Any) -> Value:

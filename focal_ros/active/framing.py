@@ -14,8 +14,8 @@ _FILL = 0.7  # the subject's usual share of the frame in a good view
 _FILL_SPREAD = 0.45  # of its logarithm
 _ELEVATION, _ELEVATION_SPREAD = 0.4, 0.6  # radians above the subject
 _MISS = 0.35  # how far from its centre a view is aimed, in its radii
-_FADE = 0.5  # how fast the prior for those values fades with visits
-_NOISE = 0.05
+_FADE = 0.8  # how fast the prior for those values fades with visits
+_NOISE = 0.08
 _CLIP = 0.7
 # Length scales of `Framing._features`.
 _SCALES = np.array([1.0, 1.0, 0.6, 0.6, 0.7, 0.7, 1.0])

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from focal_ros.active.blobs import Sketch, find_blobs, whole_frame
+from focal_ros.active.blobs import Sketch
 from focal_ros.active.framing import Framing
 from focal_ros.active.goal import Goal
 from focal_ros.active.horizon import Horizon, RollOf
 from focal_ros.active.judge import Scorer
+from focal_ros.active.scout import Scout
 from focal_ros.active.space import PoseSpace, aim
-from focal_ros.active.subjects import Sighting, Subject, recognise
+from focal_ros.active.subjects import Subject
 from focal_ros.active.survey import Coverage, Obstacles, Reach, half_view
 from focal_ros.active.views import Leash, View
 from focal_ros.arrays import Floats
@@ -17,8 +18,6 @@ from focal_ros.settings.active import SearchSettings
 _FIXED_MOUNT_SCALE = 6.0  # stands in for the size of the bounds when no position is free
 _SURVEY_CANDIDATES, _FRAMING_CANDIDATES = 96, 192
 _SURVEY_SHARE = 0.2  # of the view budget, before any subject is approached
-_CROPS = 3  # a view
-_PROGRESS = 0.005  # a relative fall in energy that counts as an improvement
 _LEVEL_RAD = 0.12
 
 
@@ -36,7 +35,7 @@ class GuidedPlanner:
         score: Scorer,
         roll_of: RollOf | None,
     ) -> None:
-        self._space, self._goal, self._settings, self._score = space, goal, settings, score
+        self._space, self._goal, self._settings = space, goal, settings
         self._random = np.random.default_rng(goal.seed)
         self._scale = space.diagonal or _FIXED_MOUNT_SCALE
         self._coverage = Coverage(space, self._scale, self._random)
@@ -46,23 +45,17 @@ class GuidedPlanner:
             self._horizon = Horizon(-space.start[:3, 1], roll_of)
         else:
             self._horizon = Horizon(np.eye(3)[2] if goal.up is None else goal.up, None)
-        self._subjects: list[Subject] = []
+        self._scout = Scout(goal, score, space.start[:3, 3], self._scale)
         self._aimed_at: Subject | None = None
         self._views: list[View] = []
-        self._in_a_void = True
+        self._in_a_void = True  # no view has been full of surfaces, as views of a room are
         self._relevelled: View | None = None
-        if goal.target is not None:
-            reach = float(np.linalg.norm(goal.target - space.start[:3, 3]))
-            radius = 0.25 * (reach or self._scale)
-            self._subjects.append(Subject(goal.target, np.zeros((3, 3)), radius))
 
     def ask(self, leash: Leash) -> Floats | None:
         last_was_aimed, self._aimed_at = self._aimed_at is not None, None
-        subject = self._most_promising()
+        subject = self._scout.most_promising()
         early = len(self._views) < _SURVEY_SHARE * self._goal.max_views
-        if self._goal.target is not None:
-            looks_round = False
-        elif self._goal.prompt:
+        if self._goal.prompt:
             looks_round = not (subject and subject.matches) and (early or last_was_aimed)
         else:
             looks_round = early and not (subject and self._in_a_void)
@@ -80,21 +73,13 @@ class GuidedPlanner:
         self._views.append(view)
         self._pinhole = sketch.frame.pinhole
         self._coverage.update(sketch)
-        if sketch.depth is not None:
-            self._in_a_void &= np.count_nonzero(sketch.depth) < 0.7 * sketch.depth.size
+        depth = sketch.depth
+        self._in_a_void &= depth is not None and np.count_nonzero(depth) < 0.7 * depth.size
         self._obstacles.update(sketch)
         self._reach.update(view.commanded, refused=False)
-        if subject := self._aimed_at:
-            if subject.visits < 1:  # a real view replaces the crop that stood in for one
-                subject.energy, subject.matches = np.inf, False
-            improved = view.energy < subject.energy - _PROGRESS * abs(view.energy)
-            subject.stale = 0 if improved and not view.blank else subject.stale + 1
-            subject.visits += 1
-            subject.note(view.energy, view.matches)
-        if not view.blank:
-            self._find_subjects(view, sketch)
-            if self._aimed_at:
-                self._horizon.update(sketch.frame)
+        self._scout.update(view, sketch, self._aimed_at)
+        if self._aimed_at and not view.blank:
+            self._horizon.update(sketch.frame)
 
     def tell_refused(self, pose: Floats) -> None:
         self._reach.update(pose, refused=True)
@@ -114,50 +99,6 @@ class GuidedPlanner:
             return None
         self._relevelled, pose = best, self._levelled(best.commanded)
         return pose if leash.allows(pose) else None
-
-    def _find_subjects(self, view: View, sketch: Sketch) -> None:
-        """Places each blob in space, and scores crops of those that are new or now larger."""
-        frame, guess, aimed = sketch.frame, 0.3 * self._scale, self._aimed_at
-        hunting = self._goal.target is None and not (aimed and aimed.matches)
-        glimpses: dict[Subject, Sighting] = {}
-        for blob in find_blobs(sketch):
-            sighting = Sighting(blob, frame, guess)
-            # What it is framing may be only a leaf of the thing.
-            whole = not self._goal.prompt and aimed is not None and aimed.is_part_of(sighting)
-            wanted = (hunting or whole) and len(glimpses) < _CROPS
-            if self._goal.target is not None:
-                self._subjects[0].size_up(sighting)
-            elif subject := recognise(sighting, self._subjects):
-                subject.fuse(sighting)
-                if wanted and not subject.visits and blob.radius_px > 1.7 * subject.glimpse_px:
-                    glimpses.setdefault(subject, sighting)
-            elif wanted:
-                self._subjects.append(Subject.first_seen(sighting))
-                glimpses[self._subjects[-1]] = sighting
-        if glimpses:
-            scores = self._score([one.blob.crop(frame.for_model) for one in glimpses.values()])
-            for (subject, sighting), score in zip(glimpses.items(), scores, strict=True):
-                subject.glimpse_px = sighting.blob.radius_px
-                subject.note(score.energy, score.matches)
-        # A view that beats everything in it is a subject of its own: a poster, a whole room.
-        rivals = [one.energy for one in self._subjects]
-        if hunting and view.energy < min(rivals, default=np.inf) - 0.1 * abs(view.energy) * bool(
-            rivals
-        ):
-            self._subjects.append(Subject.first_seen(Sighting(whole_frame(sketch), frame, guess)))
-            self._subjects[-1].note(view.energy, view.matches)
-
-    def _most_promising(self) -> Subject | None:
-        """The lowest energy, with the benefit of the doubt for what has had few visits."""
-        if self._goal.target is not None:
-            return self._subjects[0]
-        subjects = [one for one in self._subjects if one.matches]
-        subjects = subjects or [one for one in self._subjects if one.visits + one.stale < 2]
-        return min(
-            subjects,
-            key=lambda one: one.energy - 0.1 * abs(one.energy) / (1 + one.visits + one.stale) ** 2,
-            default=None,
-        )
 
     def _survey(self, leash: Leash, worthwhile: float) -> Floats | None:
         up = self._horizon.up

@@ -21,10 +21,9 @@ class Sighting:
         self.radius = blob.radius_px / frame.pinhole.fx * depth
         ray = unit(offset)
         self.centre = self.origin + offset + 0.3 * self.radius * ray  # depth is of the near side
-        self.weight = 0.1 if blob.cut_off else 1.0
+        self.radius *= 2 if blob.cut_off else 1  # there is more of it, so step back
         across, along = 0.4 * self.radius, self.radius if blob.depth else depth
-        covariance = across**2 * np.eye(3) + along**2 * np.outer(ray, ray)
-        self.covariance = covariance * (4 if blob.cut_off else 1)
+        self.covariance = across**2 * np.eye(3) + along**2 * np.outer(ray, ray)
 
 
 @dataclass(eq=False)
@@ -49,7 +48,8 @@ class Subject:
         self.energy, self.matches = min(self.energy, energy), self.matches or matches
 
     def is_part_of(self, sighting: Sighting) -> bool:
-        return self.radius < sighting.radius > math.dist(self.centre, sighting.centre) / 2
+        around = math.dist(self.centre, sighting.centre) < 2 * sighting.radius
+        return around and self.radius < sighting.radius and not sighting.blob.cut_off
 
     def size_up(self, sighting: Sighting) -> None:
         """Takes its size from a sighting that covers its centre, which was given and stays."""
@@ -59,6 +59,11 @@ class Subject:
             self.fuse(sighting)
 
     def fuse(self, sighting: Sighting) -> None:
+        if sighting.blob.cut_off:
+            return
+        if self._only_cut_off():
+            self._restart(sighting)
+            return
         gain = self.covariance @ np.linalg.inv(self.covariance + sighting.covariance)
         self.centre = self.centre + gain @ (sighting.centre - self.centre)
         self.covariance = self.covariance - gain @ self.covariance
@@ -68,8 +73,27 @@ class Subject:
             one.radius * math.dist(self.centre, one.origin) / math.dist(one.centre, one.origin)
             for one in self.sightings
         ]
-        weights = [one.weight for one in self.sightings]
-        self.radius = max(float(np.dot(radii, weights)) / sum(weights), 1e-9)
+        self.radius = max(sum(radii) / len(radii), 1e-9)
+
+    def complete(self, sightings: list[Sighting]) -> None:
+        """If it was only ever seen cut off, starts again from what a view aimed at it shows."""
+        if self.visits > 4 or not self._only_cut_off():
+            return
+        overlapping = [
+            one
+            for one in sightings
+            if one.radius > self.radius / 4
+            and math.dist(one.centre, self.centre) < max(one.radius, self.radius)
+        ]
+        if overlapping:
+            self._restart(max(overlapping, key=lambda one: (not one.blob.cut_off, one.radius)))
+
+    def _only_cut_off(self) -> bool:
+        return bool(self.sightings) and self.sightings[0].blob.cut_off
+
+    def _restart(self, sighting: Sighting) -> None:
+        self.centre, self.covariance = sighting.centre, sighting.covariance
+        self.radius, self.sightings = sighting.radius, [sighting]
 
 
 def recognise(sighting: Sighting, subjects: list[Subject]) -> Subject | None:
