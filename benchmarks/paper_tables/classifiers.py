@@ -25,7 +25,7 @@ def _resnet(bench: Bench) -> Classifier:
     folder = model_folder("timm/resnet50.a1_in1k", ["model.safetensors"])
     place = bench.model.device, bench.model.dtype
     net = timm.create_model(f"local-dir:{folder}", pretrained=True).eval()
-    net.to(*place, memory_format=torch.channels_last)
+    net.to(*place).to(memory_format=torch.channels_last)
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(net))
     return lambda rgb: net(prepare(Image.fromarray(rgb))[None].to(*place))[0].float().cpu().numpy()
 

@@ -83,7 +83,7 @@ def detr(bench: Bench) -> None:
         return float(evaluation.stats[0])
 
     def row(outputs: list[dict[str, Any]], turns: int) -> Row:
-        return {"mAP": np.mean([mean_ap(outputs[turn::turns]) for turn in range(turns)])}
+        return {"mAP": sum(mean_ap(outputs[turn::turns]) for turn in range(turns)) / turns}
 
     plain = [upright(detect(image), turned) for _, image, turned in cases]
     together = [merged(plain[at : at + 4]) for at in range(0, len(plain), 4)]

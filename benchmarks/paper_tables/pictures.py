@@ -13,10 +13,15 @@ from skimage import data
 from focal_ros.arrays import Rgb
 from focal_ros.canonicalizer import Canonicalizer
 from focal_ros.choosers.lighting_paper import shift
+from focal_ros.geometry import axis_vector
 from focal_ros.orientation.views import rolled
 from focal_ros.rank import Ranker
+from focal_ros.splat.builtin.room import PIECES
+from focal_ros.splat.render import make_renderer
+from focal_ros.splat.scene import Scene
 from focal_ros.transforms.lighting import Lighting
 from focal_ros.transforms.rotation import Rotation
+from focal_ros.viewpoint import ViewRanker
 
 
 def save(path: Path, panels: list[tuple[str, Rgb]]) -> None:
@@ -63,6 +68,15 @@ def main() -> None:
     best = Ranker(model=usual.model)(bracket).best
     captions = [f"{stop:+d} stops" + ": picked" * (k == best) for k, stop in enumerate(stops)]
     save(folder / "transform-rank.jpg", list(zip(captions, bracket, strict=True)))
+
+    ranker, panels = ViewRanker(vocabulary=usual.vocabulary), []
+    for piece in ("teapot", "coffee mug"):
+        scene = Scene(PIECES[piece](), axis_vector("z"))
+        views, renderer = ranker.rank(scene).views, make_renderer(scene, "cpu")
+        for caption, view in (("worst", views[-1]), ("best", views[0])):
+            label = usual.vocabulary.top(view.embedding, 1)[0].name
+            panels.append((f"{caption}: {label}", renderer.render(view.pinhole, view.pose).rgb))
+    save(folder / "transform-viewpoint.jpg", panels)
 
 
 if __name__ == "__main__":

@@ -34,7 +34,7 @@ def clean(bench: Bench) -> None:
         same = [np.array_equal(some, [rgb]) for some, rgb in zip(views, photos, strict=False)]
         row = rows[method] = {"images": len(views), **cost}
         if method != AVERAGING:
-            row["left byte for byte"] = np.mean(same)
+            row["left byte for byte"] = float(np.mean(same))
         for name in CLASSIFIERS:
             before = hits(bench, name, methods["none"][0][: len(views)], classes)
             row[name] = 100 * (before.mean() - hits(bench, name, views, classes).mean())
@@ -53,7 +53,7 @@ def combined(bench: Bench) -> None:
     methods = _methods(bench, inputs)
     methods |= {"oracle": (undone, {}), "clean": ([[photo] for photo in photos], {})}
     rows = {method: {"images": len(views), **cost} for method, (views, cost) in methods.items()}
-    formats = {}
+    formats: dict[str, str] = {}
     for name in CLASSIFIERS:
         formats |= {name: ".1%", f"{name} regained": ".0%"}
         right = {

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from focal_ros.arrays import Rgb
+from focal_ros.arrays import Floats, Rgb
 from focal_ros.choosers.lighting_base import Guess, LightingChooser
 from focal_ros.choosers.lighting_net import Estimate, LightingNet
 from focal_ros.choosers.lighting_paper import MAX_LOG_GAMMA, PaperLighting
@@ -17,7 +17,7 @@ from focal_ros.energy.model import ClipModel
 from focal_ros.settings.base import Preset
 from focal_ros.transforms.lighting import Lighting, chroma_gains
 
-_MAX_GAIN = 32.0  # beyond it a channel holds only rounding and noise
+_MAX_GAIN = 64.0  # beyond it a channel holds only rounding and noise
 _MAX_BRIGHTENING = 2.0  # of the strongest channel, by the gains
 _MIN_HIGHLIGHT = 0.5  # gamma never darkens the highlights below this
 _MIN_LOG_WHITE = np.log(8 / 255)  # a darker frame is sensor noise
@@ -48,11 +48,15 @@ class _Gate:
 
 _CAST = _Gate(leave_below=1.0, even=2.0, correct_above=5.0)
 _GAMMA = _Gate(leave_below=1.0, even=0.6, correct_above=2.5)
+# Lifting the shadows this far posterises a room that is merely dark, so it takes more proof.
+_STRONG_LOG_GAMMA = 0.8
+_STRONG_GAMMA = _Gate(leave_below=1.0, even=0.6, correct_above=4.5)
 
 
 def correction(seen: Statistics, estimate: Estimate, color: bool, contrast: bool) -> Lighting:
     """Undoes the chosen parts of the estimated shift, within limits that keep the image sane."""
-    gains, gamma, highlights = np.ones(3), 1.0, np.exp(seen.white)
+    gains: Floats = np.ones(3)
+    gamma, highlights = 1.0, np.exp(seen.white)
     if color:
         gains = chroma_gains(-estimate.log_chroma)
         gains = np.minimum(gains / gains.min(), _MAX_GAIN)
@@ -80,7 +84,8 @@ class GatedLighting:
             return Guess()
         estimate = self._net(seen)
         colors = _CAST.options(estimate.cast_log_odds if self._color else -np.inf)
-        contrasts = _GAMMA.options(estimate.gamma_log_odds if self._contrast else -np.inf)
+        gate = _STRONG_GAMMA if estimate.log_gamma > _STRONG_LOG_GAMMA else _GAMMA
+        contrasts = gate.options(estimate.gamma_log_odds if self._contrast else -np.inf)
         odds = {
             correction(seen, estimate, color, contrast): colors[color] + contrasts[contrast]
             for color, contrast in product(colors, contrasts)

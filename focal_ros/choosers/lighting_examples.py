@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from focal_ros.arrays import Pixels, Rgb, thumbnail
+from focal_ros.arrays import Pixels, Rgb, size_of, thumbnail
 from focal_ros.choosers.lighting_paper import MAX_LOG_CHROMA, MAX_LOG_GAMMA, shift
 from focal_ros.transforms.lighting import Lighting
 
@@ -16,6 +16,8 @@ def example(photo: Rgb, random: Generator) -> tuple[Rgb, Lighting]:
     cast, gamma = random.random(2) < 0.44
     # Close-ups are mostly left unshifted: a frame full of lawn is no evidence of a cast.
     scene = _scene(photo, random.random() < (0.04 if cast or gamma else 0.3), random)
+    if not (cast or gamma) and random.random() < 0.15:
+        scene = _lamplit(scene, random)
     log_chroma = cast * random.uniform(-MAX_LOG_CHROMA, MAX_LOG_CHROMA, 2)
     lighting = shift(scene, log_chroma, gamma * random.uniform(-MAX_LOG_GAMMA, MAX_LOG_GAMMA))
     gains = np.array(lighting.gains)
@@ -43,9 +45,17 @@ def _scene(photo: Rgb, close_up: bool, random: Generator) -> Rgb:
         scene = Lighting(tuple(exposure * np.exp(random.normal(0, 0.025, 3))))(scene)
     if random.random() < (0.15 if close_up else 0.04):  # a letterbox, or a plain backdrop
         margins = (random.random(4) * np.repeat(scene.shape[:2], 2) * (0.2 + close_up)).astype(int)
-        level = random.choice([0, 255, random.integers(256)])
-        scene = cv2.copyMakeBorder(scene, *margins, cv2.BORDER_CONSTANT, value=[int(level)] * 3)
+        level = random.choice([0, 255, int(random.integers(256))])
+        scene = np.pad(scene, [margins[:2], margins[2:], (0, 0)], constant_values=level)
     return scene
+
+
+def _lamplit(scene: Rgb, random: Generator) -> Rgb:
+    """A dim room, whose shadows the camera crushes. A strong gamma would only posterise it."""
+    pools = np.exp(random.normal(0, random.uniform(0.3, 1.5), (4, 4, 1))).astype(np.float32)
+    light = cv2.resize(pools / pools.max(), size_of(scene))[..., None] * random.uniform(0.6, 1.6)
+    warmth = np.exp(random.uniform(-0.1, 0.4) * np.array([0, -0.8, -2]) * (1 - light.clip(0, 1)))
+    return (scene * light * warmth - random.uniform(0, 20)).clip(0, 255).astype(np.uint8)
 
 
 def _surface(photo: Rgb, random: Generator) -> Rgb:

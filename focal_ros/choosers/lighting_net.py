@@ -53,7 +53,7 @@ class LightingNet:
             raise FocalError(f"cannot read lighting weights {path}: {first_line(error)}") from error
 
     def save(self, path: Path) -> None:
-        tensors = {}
+        tensors: dict[str, Floats] = {}
         for i, (weight, bias) in enumerate(self.layers):
             tensors |= {f"{i}.weight": weight, f"{i}.bias": bias}
         with whole_file(path) as partial:

@@ -17,6 +17,7 @@ _QUANTILES = np.concatenate([_TAIL, [0.5], 1 - _TAIL[::-1]])
 _WHITE = -2  # index of the quantile that is taken for white
 _EDGES = np.arange(257, dtype=np.float32)
 _LOG = np.log((_EDGES[:256] + 0.5) / 256)
+_BANDS = np.array([[0.1], [0.3], [0.55], [0.85]], np.float32)  # shadows to highlights
 _SIDE = 48  # of the grid of pixels whose channels are looked at together
 _CHROMA_AXES = np.array([[-1, 1, 0], [0, 1, -1], [1, 0, -1]], np.float32)  # u, v, R/B
 
@@ -45,7 +46,9 @@ def measure(rgb: Rgb) -> Statistics:
     spread = float(np.average(depths, weights=np.exp(2 * white)))
 
     grid = cv2.resize(rgb, (_SIDE, _SIDE), interpolation=cv2.INTER_LINEAR_EXACT)
-    scene = ((_LOG[grid.transpose(2, 0, 1)] - white[:, None, None]) / spread).astype(np.float32)
+    scene = ((_LOG[grid.astype(int).transpose(2, 0, 1)] - white[:, None, None]) / spread).astype(
+        np.float32
+    )
     white_chroma = _CHROMA_AXES @ white
     parts = [
         white,
@@ -75,7 +78,7 @@ def _joint_features(scene: Floats) -> Floats:
     # Grey surfaces have the same log contrast in every channel, whatever the cast
     # (Yang, Gao and Li 2015).
     greyness = (edge / (edge + 8 * colour_edge + 0.02)) ** 6 * brightness
-    bands = np.exp(-np.square((brightness - np.float32([[0.1], [0.3], [0.55], [0.85]])) / 0.15))
+    bands = np.exp(-np.square((brightness - _BANDS) / 0.15))
     groups = np.vstack([brightness, bands, brightness**8, edge * brightness, greyness]) + 1e-9
     totals = groups.sum(axis=1, keepdims=True)
     values = np.vstack([chroma, edge, colour_edge, chroma**2])

@@ -12,4 +12,4 @@ _COST = np.linspace(-1, 1, 256) ** 4  # of each level: 0 at mid-grey, 1 at black
 
 def exposure_energy(images: Sequence[Rgb]) -> Floats:
     greys = (cv2.cvtColor(thumbnail(image, 64), cv2.COLOR_RGB2GRAY) for image in images)
-    return np.array([_COST[grey].mean() for grey in greys])
+    return np.array([_COST.take(grey.astype(int)).mean() for grey in greys])
