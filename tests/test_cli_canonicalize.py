@@ -99,7 +99,7 @@ def test_nothing_is_overwritten(tmp_path, run):
     inputs = [tmp_path / name for name in names]
     run(inputs, tmp_path / "a")
     outputs = [line["output"] for line in run(inputs, tmp_path / "a")]
-    assert len({str(path).lower() for path in outputs + inputs}) == 15
+    assert len({path.lower() for path in outputs} - {str(path).lower() for path in inputs}) == 10
     assert [read_image(Path(path)).size[0] for path in outputs] == [256, 255, 254, 253, 252] * 2
     assert before == {name: (tmp_path / name).read_bytes() for name in names}
 

@@ -1,0 +1,146 @@
+"""Every launch file against the real nodes, and the detector example from end to end.
+
+`ros2 launch` is not among the wheels, so the little XML that these files use is read here.
+"""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+import yaml
+from rcl_interfaces.srv import ListParameters
+from sensor_msgs.msg import CameraInfo, Image
+from vision_msgs.msg import Detection2DArray
+
+from benchmarks.rig import ROOT, installed
+from focal_ros.geometry import Pinhole, transform_points
+from focal_ros.msg import CanonicalTransform
+from focal_ros.nodes.tf import TfListener, nanoseconds
+from focal_ros.settings.active import ActiveVisionSettings
+from focal_ros.settings.canonicalizer import NodeSettings
+from focal_ros.settings.splat import SplatCameraSettings
+from focal_ros.splat.load import load_scene
+
+FILES = sorted(path.name for path in (ROOT / "launch").iterdir())
+SETTINGS = {
+    "active_vision": ActiveVisionSettings,
+    "canonicalizer": NodeSettings,
+    "splat_camera": SplatCameraSettings,
+}
+
+
+@dataclass
+class Launched:
+    executable: str
+    parameters: dict = field(default_factory=dict)
+    remaps: dict = field(default_factory=dict)
+
+
+def read_launch(name, **given):
+    """This package's nodes in a launch file, whatever their conditions."""
+    values, used, nodes = {}, set(), []
+
+    def substitute(match):
+        if match[1] == "var":
+            used.add(match[2])
+            return values[match[2]]
+        assert match[0] == "$(find-pkg-share focal_ros)"
+        return str(ROOT)
+
+    for element in ElementTree.parse(ROOT / "launch" / name).getroot().iter():
+        fields = {k: re.sub(r"\$\((\S+) (\S+?)\)", substitute, v) for k, v in element.items()}
+        if element.tag == "arg":
+            values[fields["name"]] = given.get(fields["name"], fields["default"])
+        elif element.tag == "node":
+            for text in re.split(r"\$\(.*?\)", element.get("args", "")):
+                shlex.split(text)  # as launch does, so quotes cannot span a substitution
+            node, node_name = Launched(fields["exec"]), fields.get("name", fields["exec"])
+            nodes += [node] if fields["pkg"] == "focal_ros" else []
+        elif element.tag == "remap":
+            node.remaps[fields["from"]] = fields["to"]
+        elif element.tag == "param" and "from" in fields:
+            sections = yaml.safe_load((ROOT / fields["from"]).read_text())
+            names = {pattern: pattern.rpartition("/")[2] for pattern in sections}
+            assert set(names.values()) <= {"**", *SETTINGS}
+            for pattern in (pattern for pattern in names if names[pattern] in ("**", node_name)):
+                node.parameters |= sections[pattern]["ros__parameters"]
+        elif element.tag == "param":
+            text = fields["value"]
+            node.parameters[fields["name"]] = yaml.safe_load(text) if text else text
+        else:
+            assert element.tag == "launch"
+    assert used == set(values)
+    return nodes
+
+
+def topics_of(ros, name, namespace):
+    kinds = ("publisher", "subscriber")
+    getters = [getattr(ros.node, f"get_{kind}_names_and_types_by_node") for kind in kinds]
+    return {topic for get in getters for topic, _ in get(name, namespace)}
+
+
+@pytest.fixture(scope="module")
+def ros(module_ros):
+    """Runs the detector example, and active_vision with each mover that has topics."""
+    for node in read_launch("detector.launch.xml", step_deg="0.0"):
+        if node.executable == "splat_camera":
+            node.parameters |= {"width": 480, "height": 360, "rate_hz": 4.0, "turn_deg_s": 9e4}
+        module_ros.start(node.executable, node.parameters, node.remaps)
+    (node,) = read_launch("real_camera.launch.xml")
+    for mover in ("pose", "pan_tilt"):
+        frames = {"controlled_frame": "base", "head_frame": "head"}
+        parameters = node.parameters | frames | {"mover": mover, "label_names": ["mug"]}
+        module_ros.start(node.executable, parameters, namespace=f"/{mover}")
+    return module_ros
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_executables_parameters_and_remaps_exist(ros, name):
+    for node in read_launch(name):
+        assert installed(node.executable).exists()
+        spaces = ["/pose", "/pan_tilt"] if node.executable == "active_vision" else [""]
+        if node.parameters:
+            service = f"{spaces[0]}/{node.executable}/list_parameters"
+            assert set(node.parameters) <= set(ros.call(ListParameters, service).result.names)
+        if node.executable not in SETTINGS:
+            continue  # the examples' remaps carry the test below
+        node.parameters.pop("use_sim_time", None)
+        SETTINGS[node.executable](**node.parameters)
+        for space in spaces:
+            ros.call(ListParameters, f"{space}/{node.executable}/list_parameters")
+
+        def has_every_topic(node=node, spaces=spaces):
+            found = [(s, topics_of(ros, node.executable, s or "/")) for s in spaces]
+            return all(any(f"{s}/{t}" in topics for s, topics in found) for t in node.remaps)
+
+        ros.wait_for(has_every_topic, f"{node.executable} to use {list(node.remaps)}", 10)
+
+
+def test_boxes_land_on_the_objects_in_a_rolled_cameras_own_image(ros):
+    tf, infos = TfListener(ros.node), ros.collect(CameraInfo, "camera_info")
+    found, drawn = ros.collect(Detection2DArray, "detections"), ros.collect(Image, "image_boxes")
+    turns = ros.collect(CanonicalTransform, "canonical/transform")
+    roller = ros.start("roll_camera", {"period_s": 1.0}, {"__node": "once"})
+    ros.wait_for(lambda: turns and turns[-1].rotation_deg, "the camera to roll")
+    roller.interrupt()
+    settled = len(turns) + 4
+
+    def rolled():
+        stamps = [turn.header.stamp for turn in turns[settled:]]
+        return next((one for one in found if one.header.stamp in stamps), None)
+
+    detections = ros.wait_for(rolled, "detections on a rolled frame")
+    header = detections.header
+    ros.wait_for(lambda: any(image.header == header for image in drawn), "the drawing")
+    pose = tf.lookup(header.frame_id, "world", nanoseconds(header.stamp), 0.5).target_from_source
+    assert pose[1, 2] > -0.5  # up is not at the top of the image
+    k = infos[-1].k
+    pinhole, objects = Pinhole(480, 360, k[0], k[4], k[2], k[5]), load_scene("room").objects
+    boxes = {one.results[0].hypothesis.class_id: one.bbox for one in detections.detections}
+    for label, name in ("clock", "wall clock"), ("sports ball", "soccer ball"):
+        centre = boxes[label].center.position
+        expected = pinhole.project(transform_points(pose, objects[name]))
+        assert np.linalg.norm(expected - (centre.x, centre.y)) < 5
