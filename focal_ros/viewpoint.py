@@ -72,7 +72,12 @@ class ViewRanker:
         return self._rank(scene, ASSET_GRID, cameras)
 
     def rank_frame(self, rgb: Rgb, depth: Pixels, pinhole: Pinhole) -> RankedViews:
-        """Ranks the frame itself, at azimuth and elevation 0, and the views near it."""
+        """Ranks the frame itself, at azimuth and elevation 0, and the views near it.
+
+        Lifted views have holes. So `default` lets none that ranks below the frame into the
+        labels, and leaves out the normalising prompt, which is meant for cut-out objects and
+        here rewards the holes.
+        """
         scene = lift(rgb, depth, pinhole)
         cameras = near_frame(scene, pinhole, self.vocabulary.model.side)
         return self._rank(scene, NEARBY_GRID, cameras, (pinhole, rgb))
@@ -90,6 +95,7 @@ class ViewRanker:
         frame: tuple[Pinhole, Rgb] | None = None,
     ) -> RankedViews:
         renderer = make_renderer(scene, self._settings.device)
+        cautious = frame is not None and not self._paper
         scored: list[tuple[Viewpoint, Any]] = []
 
         def shoot(azimuth: float, elevation: float) -> tuple[Pinhole, Floats, Any]:
@@ -101,7 +107,7 @@ class ViewRanker:
         def score(angles: Floats) -> Floats:
             pinholes, poses, images = zip(*(shoot(*pair) for pair in angles), strict=True)
             embeddings = self.vocabulary.model.embed_images(images)
-            energies = self._energies(embeddings, images)
+            energies = self._energies(embeddings, images, normalized=not cautious)
             fields = *angles.T.tolist(), pinholes, poses, embeddings, energies.tolist()
             scored.extend(zip(map(Viewpoint, *fields), images, strict=True))
             return energies
@@ -110,13 +116,16 @@ class ViewRanker:
         scored.sort(key=lambda pair: pair[0].energy)
         views = [view for view, _ in scored]
         best = self._settings.best_views or (1 if self._paper else 5)
+        if cautious:
+            angles = [(view.azimuth_deg, view.elevation_deg) for view in views]
+            best = min(best, 1 + angles.index((0, 0)))
         return RankedViews(views, _on_host(scored[0][1]), self.labels(views[:best]))
 
-    def _energies(self, embeddings: Floats, images: Sequence[Any]) -> Floats:
-        """As in the authors' code, similarities are divided by a power of the backdrop's."""
-        backdrop = np.maximum(-self._unlike_backdrop.of_embeddings(embeddings), _LEAST_SIMILARITY)
-        clip = self._clip.of_embeddings(embeddings) / backdrop**_TEMPERATURE
-        energies = self._settings.clip_weight * clip
+    def _energies(self, embeddings: Floats, images: Sequence[Any], normalized: bool) -> Floats:
+        energies = self._settings.clip_weight * self._clip.of_embeddings(embeddings)
+        if normalized:  # as in the authors' code, by a power of the similarity to the prompt
+            backdrop = -self._unlike_backdrop.of_embeddings(embeddings)
+            energies = energies / np.maximum(backdrop, _LEAST_SIMILARITY) ** _TEMPERATURE
         if self._diffusion:
             energies = energies + self._diffusion([_on_host(image) for image in images])
         return energies

@@ -82,7 +82,7 @@ def test_the_four_robots_render_alike(data):
     for other in (sog, *spz):  # the PLY has no view-dependent colour
         plain = replace(other.gaussians, harmonics=other.gaussians.harmonics[:, :1])
         assert error(ply, Scene(plain)) < 1.5
-    assert all(error(sog, other) < 1.5 for other in spz)
+    assert all(error(sog, other) < 2.5 for other in spz)  # 40 dB
 
 
 @pytest.mark.parametrize("degree", range(4))

@@ -85,6 +85,21 @@ def test_a_lifted_frame_predicts_a_nearby_view():
     assert np.median(np.abs(guess.depth - truth.depth)[seen]) < 0.02
 
 
+def test_lifted_views_do_not_spoil_a_good_frame(imagenet):
+    room, pinhole = load_scene("room"), Pinhole.from_fov(448, 448, 60)
+    pose = look_at((1.75, 0.85, 1.2), room.objects["teapot"], room.up)
+    frame = make_renderer(room, "cpu").render(pinhole, pose)
+    ranked = ViewRanker(vocabulary=imagenet).rank_frame(frame.rgb, frame.depth, pinhole)
+    assert ranked.labels[0].name == "teapot" and len(ranked.views) > 6
+
+
+def test_pixels_between_two_surfaces_are_not_drawn():
+    depth = np.ones((120, 160), np.float32)
+    depth[:, 80], depth[:, 81:] = 1.6, 3
+    gaussians = lift(np.zeros((120, 160, 3), np.uint8), depth, PINHOLE).gaussians
+    assert set(gaussians.means[gaussians.opacities > 0, 2]) == {1, 3}
+
+
 def test_lift_skips_invalid_depth_and_refuses_what_does_not_fit(tmp_path):
     rgb, depth = np.zeros((120, 160, 3), np.uint8), np.ones((120, 160), np.float32)
     depth[0, :4] = 0, np.nan, np.inf, -np.inf

@@ -43,7 +43,7 @@ class MountServer:
             MoveCamera,
             "move_camera",
             self._execute,
-            cancel_callback=lambda _: CancelResponse.ACCEPT,
+            cancel_callback=self._cancel,
             callback_group=ReentrantCallbackGroup(),
             result_timeout=10,
         )
@@ -60,6 +60,10 @@ class MountServer:
         self.update()
         if self._ticked is not None and not self._ticked.done():
             self._ticked.set_result(None)
+
+    def _cancel(self, _: ServerGoalHandle) -> CancelResponse:
+        self._tick()  # the goal need not wait for the timer, which a paused clock never fires
+        return CancelResponse.ACCEPT
 
     async def _execute(self, handle: ServerGoalHandle) -> MoveCamera.Result:
         self.update()

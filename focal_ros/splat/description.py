@@ -4,7 +4,15 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
 from scipy.spatial.transform import Rotation
 
 from focal_ros.arrays import Floats
@@ -24,6 +32,7 @@ def _axis(name: str) -> str:
     return name
 
 
+_ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Axis = Annotated[str, AfterValidator(_axis)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Vector = tuple[float, float, float]
@@ -35,17 +44,16 @@ class _Strict(BaseModel):
 
 class Part(_Strict):
     file: str = ""
-    builtin: str = ""
+    builtin: Annotated[str, _ANY_CASE] = ""
     name: str = ""
     up: Axis | None = None
     scale: float = Field(1, gt=0)
-    anchor: Literal["origin", "base"] = "origin"
+    anchor: Annotated[Literal["origin", "base"], _ANY_CASE] = "origin"
     position: Vector = (0, 0, 0)
     rpy_deg: Vector = (0, 0, 0)
 
     @model_validator(mode="after")
     def _has_one_source(self) -> "Part":
-        self.builtin = self.builtin.lower()
         if bool(self.file) == bool(self.builtin):
             raise ValueError("give either `file` or `builtin`")
         if self.builtin not in ("", "room", *PIECES):

@@ -12,7 +12,7 @@ from focal_ros.splat.gaussians import Gaussians, spanned_by
 from focal_ros.splat.scene import Scene
 
 MAX_LIFTED = 2**19  # larger frames are sampled
-_SPREAD = 0.55  # standard deviation over the distance to the next pixel's point
+_SPREAD = 0.45  # standard deviation over the distance to the next pixel's point
 _STEEPEST = 8  # a step in depth of more pixel widths than this is an edge, not a slope
 
 
@@ -33,16 +33,24 @@ def lift(rgb: Rgb, depth: Pixels, pinhole: Pinhole) -> Scene:
     pixels = step * np.argwhere(valid)[:, ::-1]
     rays, depths = pinhole.unproject(pixels).astype(np.float32), metres[valid]
 
-    tangents = []
+    tangents, flying = [], np.zeros(len(depths), bool)
     for axis, focal in enumerate((pinhole.fx, pinhole.fy)):
         width = depths * (step / focal)
-        slope = _gentler_step(metres, 1 - axis)[valid]
-        tangent = rays * np.where(np.abs(slope) < _STEEPEST * width, slope, 0)[:, None]
+        before, after = (
+            np.diff(metres, axis=1 - axis, **{end: np.float32(np.nan)})[valid]
+            for end in ("prepend", "append")
+        )
+        # The gentler of the steps to the two neighbours, so that no Gaussian spans an edge.
+        slope = np.where(np.isnan(after) | (np.abs(before) < np.abs(after)), before, after)
+        smooth = np.abs(slope) < _STEEPEST * width
+        # Sensors put an edge's pixels between its surfaces. A far floor is as steep, but even.
+        flying |= ~smooth & (before * after > 0) & (np.abs(before - after) > 0.2 * np.abs(slope))
+        tangent = rays * np.where(smooth, slope, 0)[:, None]
         tangent[:, axis] += width
         tangents.append(tangent)
     covariances = spanned_by(tangents[0], tangents[1], _SPREAD)
     colors = harmonics.of_colors(rgb[valid] / np.float32(255))
-    gaussians = Gaussians(rays * depths[:, None], covariances, np.ones_like(depths), colors)
+    gaussians = Gaussians(rays * depths[:, None], covariances, 1.0 - flying, colors)
     behind = ~valid if valid.mean() < 0.9 else metres >= np.quantile(depths, 0.9)
     background = tuple(np.median(rgb[behind], axis=0) / 255)
     return Scene(gaussians.finite(), axis_vector("-y"), background, start=np.eye(4))
@@ -60,10 +68,3 @@ def _checked_metres(rgb: Rgb, depth: Pixels, pinhole: Pinhole) -> Floats:
             f"image, depth and intrinsics differ in size ({found}); register the depth"
         )
     return depth / np.float32(1000) if depth.dtype == np.uint16 else depth.astype(np.float32)
-
-
-def _gentler_step(metres: Floats, axis: int) -> Floats:
-    """The smaller of the two steps to a pixel's neighbours, so no Gaussian spans an edge."""
-    before = np.diff(metres, axis=axis, prepend=np.float32(np.nan))
-    after = np.diff(metres, axis=axis, append=np.float32(np.nan))
-    return np.where(np.isnan(after) | (np.abs(before) < np.abs(after)), before, after)
