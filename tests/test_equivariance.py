@@ -37,7 +37,7 @@ EXPECTED = describe((TURNED == MARK).all(axis=-1))
 
 @pytest.fixture(scope="module")
 def canonicalizer(clip):
-    return Canonicalizer(model=clip, top_k=0)
+    return Canonicalizer(model=clip, top_k=0, transforms="rotation")
 
 
 @given(st.integers(0, 3), st.integers(1, 9), st.integers(1, 9), st.data())

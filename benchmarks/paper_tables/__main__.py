@@ -7,6 +7,8 @@ import argparse
 import time
 from pathlib import Path
 
+import transformers
+
 from benchmarks.paper_tables import ablation, dense, lighting, scenes, top1
 from benchmarks.paper_tables.bench import Bench
 
@@ -35,6 +37,7 @@ def main() -> None:
     add("--split", choices=["test", "fit"], default="test", help="`fit` is the data for tuning")
     add("--device", default="auto")
     arguments = parser.parse_args()
+    transformers.logging.disable_progress_bar()
     bench = Bench(**{name: value for name, value in vars(arguments).items() if name != "only"})
     print(f"SigLIP B/16 at {bench.model.dtype} on {bench.model.device}; plots in {bench.plots}.")
     print(f"At float32 and one image a pass, a pass takes {bench.authors_pass_ms():.0f} ms.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from benchmarks.paper_tables.bench import Bench, Row
 from benchmarks.paper_tables.top1 import TURNS
-from focal_ros.arrays import Floats
+from focal_ros.arrays import Floats, Rgb
 from focal_ros.energy.diffusion import DiffusionEnergy
 from focal_ros.energy.labels import Vocabulary
 from focal_ros.energy.weights import fit_weights
@@ -20,10 +20,10 @@ def ablation(bench: Bench) -> None:
     vocabulary, diffusion = Vocabulary(bench.model), DiffusionEnergy(settings)
     times = []
 
-    def record(split: str | None) -> Floats:
+    def record(photos: list[Rgb]) -> Floats:
         """(photos, turns, terms); the terms are weighted by alpha, beta and diffusion_weight."""
         scores = []
-        for photo in bench.photos(split)[0][:PHOTOS]:
+        for photo in photos:
             turned, start = [turn(photo) for turn in TURNS], time.perf_counter()
             logits = vocabulary.similarities(bench.model.embed_images(turned))
             middle = time.perf_counter()
@@ -31,7 +31,7 @@ def ablation(bench: Bench) -> None:
             times.append([middle - start, time.perf_counter() - middle])
         return np.array(scores)
 
-    tuning, scores = record("fit"), record(None)
+    tuning, scores = record(bench.photos("fit")[0][-PHOTOS:]), record(bench.photos()[0][:PHOTOS])
     fitted = fit_weights(tuning, np.zeros(len(tuning), int))
 
     def row(alpha: float, beta: float, weight: float) -> Row:
@@ -49,7 +49,7 @@ def ablation(bench: Bench) -> None:
     formats = {"right turn": ".1%", "mean error, degrees": ".1f"}
     bench.table("ablation", "Energies on quarter turns, with the 32 px DDPM", formats, rows)
     print(
-        "\nFitted on {} other photos: alpha {:.2f}, beta {:.2f}, diffusion_weight {:.2f}.".format(
+        "\nFitted on {} tuning photos: alpha {:.2f}, beta {:.2f}, diffusion_weight {:.2f}.".format(
             len(tuning), *fitted
         )
     )

@@ -22,6 +22,7 @@ _MAX_BRIGHTENING = 2.0  # of the strongest channel, by the gains
 _MIN_HIGHLIGHT = 0.5  # gamma never darkens the highlights below this
 _MIN_LOG_WHITE = np.log(8 / 255)  # a darker frame is sensor noise
 _MIN_SPREAD = 0.02  # a flatter frame is blank
+_MIN_LOG_GAMMA = 0.3  # a smaller estimate is within its own error
 _NATURAL = ("a photo.", "a photo with natural colors.")
 _UNNATURAL = (
     "a photo with a filter.",
@@ -85,7 +86,8 @@ class GatedLighting:
         estimate = self._net(seen)
         colors = _CAST.options(estimate.cast_log_odds if self._color else -np.inf)
         gate = _STRONG_GAMMA if estimate.log_gamma > _STRONG_LOG_GAMMA else _GAMMA
-        contrasts = gate.options(estimate.gamma_log_odds if self._contrast else -np.inf)
+        worthwhile = self._contrast and abs(estimate.log_gamma) >= _MIN_LOG_GAMMA
+        contrasts = gate.options(estimate.gamma_log_odds if worthwhile else -np.inf)
         odds = {
             correction(seen, estimate, color, contrast): colors[color] + contrasts[contrast]
             for color, contrast in product(colors, contrasts)

@@ -46,9 +46,8 @@ def measure(rgb: Rgb) -> Statistics:
     spread = float(np.average(depths, weights=np.exp(2 * white)))
 
     grid = cv2.resize(rgb, (_SIDE, _SIDE), interpolation=cv2.INTER_LINEAR_EXACT)
-    scene = ((_LOG[grid.astype(int).transpose(2, 0, 1)] - white[:, None, None]) / spread).astype(
-        np.float32
-    )
+    logs = _LOG[grid.astype(int).transpose(2, 0, 1)]
+    scene = ((logs - white[:, None, None]) / spread).astype(np.float32)
     white_chroma = _CHROMA_AXES @ white
     parts = [
         white,
