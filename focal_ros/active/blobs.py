@@ -32,6 +32,11 @@ class Sketch:
             depth = frame.depth[cells].astype(np.float32)
             self.depth = np.where((depth > 0) & (depth < np.inf), depth, np.float32(0))
 
+    @property
+    def open_space(self) -> bool:
+        """Whether much of the frame shows nothing, as around a scanned object but not in a room."""
+        return self.depth is not None and np.count_nonzero(self.depth) < 0.8 * self.depth.size
+
 
 @dataclass(frozen=True)
 class Blob:
@@ -55,6 +60,8 @@ def find_blobs(sketch: Sketch, thorough: bool = True) -> list[Blob]:
     # A flat window keeps a table top, so what is on it stands apart.
     windows = [(int(0.45 * side),) * 2, (0, int(0.14 * side))] + thorough * [(0, int(0.05 * side))]
     if sketch.depth is not None and sketch.depth.any():
+        if sketch.open_space and not thorough:  # nothing for a thing to stand on
+            windows = windows[:1]
         masks = [*_nearer(sketch.depth, windows), *_contrasting(sketch.rgb, windows[1:-1])]
     else:
         masks = [*_contrasting(sketch.rgb, windows)]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from focal_ros.active.space import PoseSpace, aim, level_frame, unit
 from focal_ros.active.subjects import Subject
@@ -15,6 +16,7 @@ _FILL_SPREAD = 0.45  # of its logarithm
 _ELEVATION, _ELEVATION_SPREAD = 0.4, 0.6  # radians above the subject
 _MISS = 0.35  # how far from its centre a view is aimed, in its radii
 _FADE = 0.8  # how fast the prior for those values fades with visits
+_APART = 1.6  # length scales between the first views
 _NOISE = 0.08
 _CLIP = 0.7
 # Length scales of `Framing._features`.
@@ -66,14 +68,18 @@ class Framing:
             axis=1
         ) / _MISS**2
         misfit += ((features[:, 2] - _ELEVATION) / _ELEVATION_SPREAD) ** 2
-        prior = np.exp((misfit.min() - misfit) / (2 + _FADE * self._subject.visits))
+        prior = np.exp((misfit.min() - misfit) / (0.7 + _FADE * self._subject.visits))
         if not self._subject.visits or not len(self._poses):
             return prior
         # How bad the bad views are says nothing, and would swamp the differences among the good.
         energies = np.minimum(self._energies, np.quantile(self._energies, _CLIP))
         surrogate = Surrogate(length_scale=1.0, noise=_NOISE)
         surrogate.fit(self._seen / _SCALES, energies)
-        return prior * surrogate.expected_improvement(features / _SCALES, energies.min())
+        # Cheap moves tempt it to repeat a view. Keep views apart, by less as the search narrows.
+        gaps = cdist(features / _SCALES, self._seen / _SCALES).min(axis=1)
+        apart = _APART / (1 + self._subject.visits / 6)
+        novelty = np.minimum(gaps / apart, 1) ** 3
+        return prior * novelty * surrogate.expected_improvement(features / _SCALES, energies.min())
 
     def _features(self, poses: Floats) -> Floats:
         """(N, 7): cos and sin of azimuth, elevation, log fill, the aim's miss in x and y, roll.

@@ -12,8 +12,8 @@ from focal_ros.arrays import Floats, Rgb
 # The counter-clockwise turn in degrees that makes an image upright; None if unsure.
 RollOf = Callable[[Rgb], float | None]
 
-_ENOUGH = 6  # verdicts
-_MAX_LOOKS = 14
+_ENOUGH = 10  # verdicts
+_MAX_LOOKS = 16
 _AGREEMENT = 0.35  # radians
 
 
@@ -21,7 +21,7 @@ class Horizon:
     """`up` stays as given without `roll_of`; with it, that is only the first guess."""
 
     def __init__(self, up: Floats, roll_of: RollOf | None) -> None:
-        self.up = unit(up)
+        self.up = self._guess = unit(up)
         self._roll_of = roll_of
         self._looks = 0
         self._axes = np.empty((0, 2, 3))  # the right and up of each view once it is upright
@@ -35,6 +35,10 @@ class Horizon:
         cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
         axes = np.array([[cos, sin, 0], [sin, -cos, 0]]) @ frame.pose[:3, :3].T
         self._axes = np.concatenate([self._axes, axes[None]])
+        # Most cameras start level, and the head's few degrees of error would only harm those.
+        if np.median(np.abs(np.arctan2(*(self._axes @ self._guess).T))) < _AGREEMENT / 2:
+            self.up = self._guess
+            return
         # rolls[i, j]: how far view i is rolled if view j's up is the true one.
         rolls = np.abs(np.arctan2(*np.einsum("iak,jk->aij", self._axes, self._axes[:, 1])))
         agree = rolls < _AGREEMENT

@@ -18,6 +18,7 @@ from focal_ros.settings.active import SearchSettings
 _FIXED_MOUNT_SCALE = 6.0  # stands in for the size of the bounds when no position is free
 _SURVEY_CANDIDATES, _FRAMING_CANDIDATES = 96, 192
 _SURVEY_SHARE = 0.2  # of the view budget, before any subject is approached
+_SURVEY_STRIDE = 0.5  # of the bounds' diagonal
 _LEVEL_RAD = 0.12
 
 
@@ -48,7 +49,7 @@ class GuidedPlanner:
         self._scout = Scout(goal, score, space.start[:3, 3], self._scale)
         self._aimed_at: Subject | None = None
         self._views: list[View] = []
-        self._in_a_void = True  # no view has been full of surfaces, as views of a room are
+        self._in_a_void = True  # so far every view has shown open space
         self._relevelled: View | None = None
 
     def ask(self, leash: Leash) -> Floats | None:
@@ -73,8 +74,7 @@ class GuidedPlanner:
         self._views.append(view)
         self._pinhole = sketch.frame.pinhole
         self._coverage.update(sketch)
-        depth = sketch.depth
-        self._in_a_void &= depth is not None and np.count_nonzero(depth) < 0.7 * depth.size
+        self._in_a_void &= sketch.open_space
         self._obstacles.update(sketch)
         self._reach.update(view.commanded, refused=False)
         self._scout.update(view, sketch, self._aimed_at)
@@ -106,9 +106,9 @@ class GuidedPlanner:
         gains = self._coverage.gain(poses, self._pinhole)
         if gains.max() < worthwhile:
             return None
-        # Things stand on floors and tables, and are hard to name from straight above.
-        gains = gains * (0.3 + np.exp(-(((poses[:, :3, 2] @ up + 0.3) / 0.5) ** 2)))
-        return self._choose(poses, gains, leash, self._scale / 2)
+        if not self._in_a_void:  # things stand on floors and tables: look a little down
+            gains = gains * (0.3 + np.exp(-(((poses[:, :3, 2] @ up + 0.3) / 0.5) ** 2)))
+        return self._choose(poses, gains, leash, _SURVEY_STRIDE * self._scale)
 
     def _approach(self, subject: Subject, leash: Leash) -> Floats | None:
         self._aimed_at = subject
@@ -130,4 +130,4 @@ class GuidedPlanner:
         chances *= np.where(self._obstacles.between(leash.here, positions), 0.02, 1)
         turns = np.arccos(np.clip(poses[:, :3, 2] @ self._views[-1].pose[:3, 2], -1, 1))
         ways = np.linalg.norm(positions - leash.here, axis=1) / stride + 0.05 * turns
-        return poses[np.argmax(gains * chances / (1 + self._settings.travel_weight * ways))]
+        return poses[np.argmax(gains * chances / (1 + self._settings.travel_weight * ways) ** 2)]

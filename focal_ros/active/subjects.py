@@ -15,7 +15,7 @@ class Sighting:
     """A blob as a Gaussian in space: narrow across its ray, and long along it without depth."""
 
     def __init__(self, blob: Blob, frame: Frame, guessed_depth: float) -> None:
-        self.blob, self.origin = blob, frame.pose[:3, 3]
+        self.blob, self.pose, self.origin = blob, frame.pose, frame.pose[:3, 3]
         depth = blob.depth or guessed_depth
         offset = frame.pose[:3, :3] @ frame.pinhole.unproject(blob.centre_px, depth)
         self.radius = blob.radius_px / frame.pinhole.fx * depth
@@ -59,7 +59,8 @@ class Subject:
             self.fuse(sighting)
 
     def fuse(self, sighting: Sighting) -> None:
-        if sighting.blob.cut_off:
+        """Only the first sighting of a frame counts, since the later ones are of parts."""
+        if sighting.blob.cut_off or (self.sightings and self.sightings[-1].pose is sighting.pose):
             return
         if self._only_cut_off():
             self._restart(sighting)
