@@ -18,5 +18,5 @@
     <param from="$(var config)"/>
   </node>
   <node pkg="rviz2" exec="rviz2" if="$(var rviz)"
-        args="-d '$(find-pkg-share focal_ros)/config/search.rviz'"/>
+        args="-d $(find-pkg-share focal_ros)/config/search.rviz"/>
 </launch>

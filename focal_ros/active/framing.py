@@ -18,7 +18,7 @@ _MISS = 0.35  # how far from its centre a view is aimed, in its radii
 _FADE = 0.8  # how fast the prior for those values fades with visits
 _APART = 1.6  # length scales between the first views
 _NOISE = 0.08
-_CLIP = 0.7
+_CLIP = 0.7  # the quantile at which energies are capped
 # Length scales of `Framing._features`.
 _SCALES = np.array([1.0, 1.0, 0.6, 0.6, 0.7, 0.7, 1.0])
 
@@ -64,10 +64,8 @@ class Framing:
     def gain(self, poses: Floats) -> Floats:
         """Expected improvement, (N,), times a prior for photographic framing that fades."""
         features = self._features(poses)
-        misfit = (features[:, 3] / _FILL_SPREAD) ** 2 + (features[:, 4:6] ** 2).sum(
-            axis=1
-        ) / _MISS**2
-        misfit += ((features[:, 2] - _ELEVATION) / _ELEVATION_SPREAD) ** 2
+        usual, spreads = (_ELEVATION, 0, 0, 0), (_ELEVATION_SPREAD, _FILL_SPREAD, _MISS, _MISS)
+        misfit = (((features[:, 2:6] - usual) / spreads) ** 2).sum(axis=1)
         prior = np.exp((misfit.min() - misfit) / (0.7 + _FADE * self._subject.visits))
         if not self._subject.visits or not len(self._poses):
             return prior

@@ -56,8 +56,10 @@ class GuidedPlanner:
         last_was_aimed, self._aimed_at = self._aimed_at is not None, None
         subject = self._scout.most_promising()
         early = len(self._views) < _SURVEY_SHARE * self._goal.max_views
-        if self._goal.prompt:
-            looks_round = not (subject and subject.matches) and (early or last_was_aimed)
+        finished = subject is None or subject.stale >= self._settings.patience
+        if self._goal.prompt:  # until something matches, looks round and closer by turns
+            its_turn = early or last_was_aimed or finished
+            looks_round = its_turn and not (subject and subject.matches)
         else:
             looks_round = early and not (subject and self._in_a_void)
         if self._goal.target is None and (looks_round or subject is None):
@@ -65,7 +67,6 @@ class GuidedPlanner:
             if (pose := self._survey(leash, worthwhile)) is not None:
                 return pose
         last_view = len(self._views) == self._goal.max_views - 1
-        finished = subject is None or subject.stale >= self._settings.patience
         if (last_view or finished) and (pose := self._best_levelled(leash)) is not None:
             return pose
         return None if subject is None or finished else self._approach(subject, leash)

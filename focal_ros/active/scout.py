@@ -36,7 +36,7 @@ class Scout:
 
         matching = [one for one in self._subjects if one.matches]
         unchecked = [one for one in self._subjects if one.visits + one.stale < 2]
-        return self._target or min(matching or unchecked, key=hope, default=None)
+        return self._target or min(matching or unchecked or self._subjects, key=hope, default=None)
 
     def update(self, view: View, sketch: Sketch, aimed: Subject | None) -> None:
         """`aimed` is the subject that the view was meant to show."""

@@ -49,9 +49,7 @@ class VirtualCamera:
 
     def capture(self) -> Frame:
         view = self._renderer.render(self._pinhole, self._pose)
-        return Frame(
-            self._pose, self._pinhole, view.rgb, view.depth, getattr(view, "on_device", None)
-        )
+        return Frame(self._pose, self._pinhole, view.rgb, view.depth, view.on_device)
 
     def stop(self) -> bool:
         return True

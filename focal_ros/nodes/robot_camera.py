@@ -91,7 +91,7 @@ class RobotCamera:
         if info is None or not np.any(info.k):
             return Pinhole.from_fov(*size, self._link.settings.fov_deg)
         k = image_from_sensor(info, size) @ np.reshape(info.k, (3, 3))
-        return Pinhole(*size, k[0, 0], k[1, 1], k[0, 2], k[1, 2])
+        return Pinhole.from_matrix(*size, k)
 
     def _depth(self, image: Image) -> Floats | None:
         """In metres. The search does without depth that is absent, late or not registered."""

@@ -6,13 +6,13 @@ from typing import Annotated, Literal
 from pydantic import Field, model_validator
 
 from focal_ros.settings.model import ModelSettings
-from focal_ros.settings.splat import _none_or as none_or
+from focal_ros.settings.splat import none_or
 
 MAX_VIEWS = 2000
 
 
 class SearchSettings(ModelSettings):
-    travel_weight: float = Field(4.0, ge=0, le=100)
+    travel_weight: float = Field(3.0, ge=0, le=100)
     """How much a view's promise is discounted for the way to it. 0 makes travel free."""
     patience: int = Field(15, ge=1, le=2000)
     """The search stops early after this many views of its best subject bring no improvement."""
