@@ -38,6 +38,7 @@ def main() -> None:
     add("--device", default="auto")
     arguments = parser.parse_args()
     transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()
     bench = Bench(**{name: value for name, value in vars(arguments).items() if name != "only"})
     print(f"SigLIP B/16 at {bench.model.dtype} on {bench.model.device}; plots in {bench.plots}.")
     print(f"At float32 and one image a pass, a pass takes {bench.authors_pass_ms():.0f} ms.")
