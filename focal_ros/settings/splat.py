@@ -20,9 +20,6 @@ def none_or(count: int) -> AfterValidator:
     return AfterValidator(check)
 
 
-_none_or = none_or
-
-
 class RenderSettings(Settings):
     up: str = ""
     """The scene's up axis, such as `+z` or `-y`. Empty: the description's, or `-y` for a file."""

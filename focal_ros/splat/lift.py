@@ -36,10 +36,8 @@ def lift(rgb: Rgb, depth: Pixels, pinhole: Pinhole) -> Scene:
     tangents, flying = [], np.zeros(len(depths), bool)
     for axis, focal in enumerate((pinhole.fx, pinhole.fy)):
         width = depths * (step / focal)
-        before, after = (
-            np.diff(metres, axis=1 - axis, **{end: np.float32(np.nan)})[valid]
-            for end in ("prepend", "append")
-        )
+        before = np.diff(metres, axis=1 - axis, prepend=np.float32(np.nan))[valid]
+        after = np.diff(metres, axis=1 - axis, append=np.float32(np.nan))[valid]
         # The gentler of the steps to the two neighbours, so that no Gaussian spans an edge.
         slope = np.where(np.isnan(after) | (np.abs(before) < np.abs(after)), before, after)
         smooth = np.abs(slope) < _STEEPEST * width
