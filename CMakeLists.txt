@@ -28,7 +28,7 @@ function(install_executable name module)
 endfunction()
 
 install_executable(focal focal_ros.cli.main)
-foreach(node active_vision canonicalizer splat_camera)
+foreach(node active_vision canonicalizer splat_camera viewpoint)
   install_executable(${node} focal_ros.nodes.${node})
 endforeach()
 file(GLOB examples CONFIGURE_DEPENDS examples/*.py)

@@ -48,7 +48,7 @@ class _Counted(threading.local):
 
 
 class Canonicalizer:
-    """`Canonicalizer()(rgb)`. Keywords override `settings`; `model` and `gate` share loaded ones.
+    """`Canonicalizer()(rgb)`. Keywords override `settings`; a loaded `model` or `gate` is shared.
 
     It keeps nothing between calls, so threads may share it. For video see `stream.Stream`.
     """
@@ -57,10 +57,12 @@ class Canonicalizer:
         self,
         settings: CanonicalizerSettings | None = None,
         *,
-        model: ClipModel | None = None,
+        model: ClipModel | str | None = None,
         gate: Gate | None = None,
         **overrides: Any,
     ) -> None:
+        if isinstance(model, str):
+            overrides["model"], model = model, None
         self.settings = settings = (settings or CanonicalizerSettings()).changed(**overrides)
         names = chosen_labels(settings)
         self.model = model or ClipModel(settings)

@@ -1,7 +1,7 @@
 """System 1 for orientation: which way is up, in as few small passes as it takes to be sure."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,7 @@ from focal_ros.settings.model import DeviceSettings
 
 # Turning an upright image is the worst mistake, so a turn must be this much likelier than none.
 _TURN_ODDS = 8.0
+_SURFACE_LOG_ODDS = -1.0
 _EARLY_DOUBT = 0.4  # stopping before all four views allows this share of the usual doubt
 # Weights that make log odds of the readings, from a logistic regression on held-out photos.
 _PAIR, _ALL_UPRIGHTNESS, _ALL_GLANCES = 0.7, 0.8, 0.09
@@ -30,6 +31,7 @@ class Verdict:
     log_odds: Floats  # (4,)
     confidence: float  # the probability that counts as sure
     tilt_deg: float = 0.0
+    featureless: bool = False  # only a floor or a wall is in view, so no search can help
 
     @property
     def turns_deg(self) -> Floats:
@@ -64,14 +66,16 @@ class Gate:
         view = square(rgb, SIDE)
         glances, uprightness = np.zeros((4, 4)), np.zeros(4)  # by view; glances also by turn
 
-        def look(quarters: Sequence[int]) -> None:
+        def look(quarters: Sequence[int]) -> Tensor:
             features = self._features([np.rot90(view, k) for k in quarters])
             uprightness[list(quarters)] = (features @ self.head.uprightness).numpy()
             for k, logits in zip(quarters, self.head.glance(features).numpy(), strict=True):
                 glances[k] = logits[(k - np.arange(4)) % 4]
+            return features
 
         early = 1 - _EARLY_DOUBT * (1 - confidence)
-        look([0])
+        if self.head.surface(look([0])).item() > _SURFACE_LOG_ODDS:
+            return Verdict(np.zeros(4), confidence, featureless=True)
         if (verdict := Verdict(glances[0], early)).sure:
             return verdict
         rival = 1 + int(glances[0, 1:].argmax())
@@ -87,7 +91,7 @@ class Gate:
         features = self._features([disc(rgb, degrees, SIDE) for degrees in VIEWS_DEG])
         tilt_deg = levelling_deg((features @ self.head.harmonics).numpy(), rgb)
         verdict = self.turn(rolled(rgb, tilt_deg) if tilt_deg else rgb, confidence)
-        return Verdict(verdict.log_odds, verdict.confidence, tilt_deg)
+        return replace(verdict, tilt_deg=tilt_deg)
 
     @torch.inference_mode()
     def _features(self, views: Sequence[Rgb]) -> Tensor:

@@ -28,3 +28,17 @@ def clip():
     from focal_ros.energy.model import ClipModel
 
     return ClipModel()
+
+
+@pytest.fixture(scope="session")
+def canonicalizer(clip):
+    from focal_ros.canonicalizer import Canonicalizer
+
+    return Canonicalizer(model=clip)
+
+
+@pytest.fixture
+def configured(canonicalizer):
+    """Makes canonicalizers with other settings, on the models that are already loaded."""
+    shared = {"model": canonicalizer.model, "gate": canonicalizer.gate}
+    return lambda **settings: type(canonicalizer)(**shared, **settings)

@@ -43,6 +43,8 @@ class GatedRotation:
 
     def __call__(self, image: Rgb) -> Turn:
         first = self._system_1(image, self._confidence)
+        if first.featureless:
+            return Turn(0.0, Basis.UNSURE)
         if first.sure:
             return Turn(first.degrees, Basis.SYSTEM_1)
         probabilities = first.probabilities

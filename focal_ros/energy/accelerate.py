@@ -42,6 +42,8 @@ def prepare(network: nn.Module, device: torch.device, dtype: torch.dtype) -> nn.
 def _pack_layers(block: Any, dtype: torch.dtype) -> None:
     if isinstance(block, Mlp) and type(block.act) is nn.GELU and type(block.fc1) is nn.Linear:
         block.fc1, block.act = PackedLinear(block.fc1, dtype, block.act.approximate), nn.Identity()
+    if isinstance(block, Attention) and dtype == torch.bfloat16:
+        block.fused_attn = False  # type: ignore[misc]  # plain products are twice as fast here
     for name, layer in block.named_children():
         if type(layer) is nn.Linear:
             setattr(block, name, PackedLinear(layer, dtype))

@@ -25,13 +25,14 @@ _REMEMBERED = 2048  # frames: a minute at 30 Hz, for slow detectors
 _DEPTH_SLACK_NS = 500_000_000  # an unsynchronised depth image takes the nearest frame's turn
 
 
-@dataclass(frozen=True)
+@dataclass
 class Sent:
     """A frame that went out."""
 
     header: Header  # of the input
     size: Size  # of the input
     rotation: Rotation
+    lacks_info: bool = False  # no camera_info fitted it when its turn came
 
 
 class Companions:
@@ -85,11 +86,10 @@ class Companions:
 
     def _on_info(self, info: CameraInfo) -> None:
         self._infos.append(info)
-        sent = self._sent.get(nanoseconds(info.header.stamp))
-        if sent and len(self._infos) == 1 and sent not in self._undescribed:
-            self._undescribed.append(sent)  # it went out before any calibration was known
-        if sent:
+        if sent := self._sent.get(nanoseconds(info.header.stamp)):
             self._patience = self._queue
+            if sent.lacks_info:
+                self._describe(sent, info)
         self._describe_waiting()
 
     def _describe_waiting(self) -> None:
@@ -110,6 +110,7 @@ class Companions:
                 turned = turn_camera_info(info, sent.size, sent.rotation)
                 turned.header, fitting = canonical_header(sent.header), info
                 self._info_out.publish(turned)
+        sent.lacks_info = fitting is None
         self._send_frame(sent, fitting)
 
     def _send_frame(self, sent: Sent, info: CameraInfo | None = None) -> None:

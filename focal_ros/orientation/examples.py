@@ -13,6 +13,7 @@ from focal_ros.arrays import Rgb
 from focal_ros.energy.model import ClipModel
 from focal_ros.errors import FocalError
 from focal_ros.orientation.backbone import SIDE, Backbone
+from focal_ros.orientation.surfaces import surface
 from focal_ros.orientation.views import disc, rolled, square
 from focal_ros.transforms.lighting import Lighting
 
@@ -28,6 +29,7 @@ class Examples:
     turns: Tensor  # (N, 4, *FEATURES), of a square turned by 0, 90, 180 and 270 degrees
     discs: Tensor  # (M, *FEATURES)
     discs_deg: Tensor  # (M,) how far each was turned
+    surfaces: Tensor  # (S, *FEATURES), of views that have no up
     embeddings: Tensor  # (K, 4, D), CLIP's, of a photo's four turns
 
 
@@ -42,7 +44,7 @@ def collect(
     random = np.random.default_rng(seed)
     variants = max(_LEAST_VARIANTS, -(-_LEAST_EXAMPLES // len(sources)))
     embedded = set(random.permutation(len(sources))[:_MOST_EMBEDDED].tolist())
-    turns, discs, angles, embeddings = [], [], [], []
+    turns, discs, angles, surfaces, embeddings = [], [], [], [], []
     for index, source in enumerate(sources):
         if (photo := read(source)) is None:
             continue
@@ -55,6 +57,8 @@ def collect(
         views += [disc(rolled(photo[:, ::-1], angle), 0, SIDE) for angle in degrees[2:]]
         discs.append(backbone(views))
         angles.append(degrees)
+        blanks = range(variants // _LEAST_VARIANTS)
+        surfaces += [backbone([surface(photo, SIDE, random)]) for _ in blanks]
         if index in embedded:
             embeddings.append(clip.embed_images([np.rot90(photo, k) for k in range(4)]))
     if not embeddings:
@@ -63,15 +67,13 @@ def collect(
         torch.stack(turns),
         torch.cat(discs),
         torch.tensor(np.concatenate(angles), dtype=torch.float32),
+        torch.cat(surfaces),
         torch.from_numpy(np.stack(embeddings)),
     )
 
 
 def _varied(photo: Rgb, variant: int, random: np.random.Generator) -> Rgb:
     """The photo as another camera might have taken it."""
-    if random.random() < 0.02:  # a blank wall, so that the head learns to doubt
-        noise = random.normal(0, random.uniform(0, 12), (SIDE, SIDE, 1))
-        return np.clip(random.uniform(0, 255, 3) + noise, 0, 255).astype(np.uint8)
     side = max(1, round(min(photo.shape[:2]) * random.uniform(0.65, 1)))
     top, left = (random.integers(extent - side + 1) for extent in photo.shape[:2])
     view = np.ascontiguousarray(

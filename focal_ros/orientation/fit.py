@@ -1,9 +1,11 @@
 """Fits the orientation head."""
 
 import copy
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from focal_ros.orientation.backbone import FEATURES
 from focal_ros.orientation.examples import Examples
@@ -11,7 +13,7 @@ from focal_ros.orientation.head import HARMONICS, Head
 
 _BATCH = 32
 _LEAST_STEPS = 150
-_DECAY = 0.03  # of the linear energies' weights
+_DECAY = 0.03  # of the linear readings' weights
 _RIDGE = 4000.0
 
 
@@ -26,6 +28,9 @@ def fit_head(examples: Examples, clip_id: str, start: Head | None = None, seed: 
             head.scale = _centred(examples.turns).std((0, 1)) + 1e-3
         turns = head.standardized(examples.turns)
         _fit_glance(head, turns, rate=1e-4 if start else 3e-4)
+
+    each = torch.arange(len(turns))
+    _fit_surface(head, turns[each, each % 4], head.standardized(examples.surfaces))
 
     # The half-differences help a glance, but only add noise between turns.
     used = (torch.arange(FEATURES[1]) < 2)[:, None].expand(FEATURES).flatten()
@@ -48,22 +53,36 @@ def _centred(turns: Tensor) -> Tensor:
     return turns - turns.mean(1, keepdim=True)
 
 
-def _fit_energy(turns: Tensor, prior: Tensor) -> Tensor:
-    """Weights under which the first of each four turns, (N, 4, F), wins a softmax."""
-    turns, weights = _centred(turns), prior.clone().requires_grad_()
+def _minimize(loss: Callable[[Tensor], Tensor], prior: Tensor) -> Tensor:
+    """The weights that minimise a convex loss, plus their squared distance from `prior`."""
+    weights = prior.detach().clone().requires_grad_()
     optimizer = torch.optim.LBFGS([weights], max_iter=60, line_search_fn="strong_wolfe")
 
-    def loss() -> Tensor:
+    def step() -> Tensor:
         optimizer.zero_grad()
-        value = (
-            _DECAY * (weights - prior).square().sum()
-            - (turns @ weights).log_softmax(1)[:, 0].mean()
-        )
+        value = loss(weights) + _DECAY * (weights - prior.detach()).square().sum()
         value.backward()
         return value
 
-    optimizer.step(loss)
+    optimizer.step(step)
     return weights.detach()
+
+
+def _fit_energy(turns: Tensor, prior: Tensor) -> Tensor:
+    """Weights under which the first of each four turns, (N, 4, F), wins a softmax."""
+    centred = _centred(turns)
+    return _minimize(lambda weights: -(centred @ weights).log_softmax(1)[:, 0].mean(), prior)
+
+
+def _fit_surface(head: Head, photos: Tensor, surfaces: Tensor) -> None:
+    """Logistic regression, with the boundary through the midpoint of the two classes."""
+    middle = (photos.mean(0) + surfaces.mean(0)) / 2
+    photos, surfaces = photos - middle, surfaces - middle
+    weights = _minimize(
+        lambda w: softplus(photos @ w).mean() + softplus(-surfaces @ w).mean(),
+        head.surface.weight[0],
+    )
+    head.surface.load_state_dict({"weight": weights[None], "bias": -(middle @ weights)[None]})
 
 
 def _fit_glance(head: Head, turns: Tensor, rate: float) -> None:

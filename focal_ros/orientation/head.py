@@ -17,10 +17,11 @@ _FORMAT, _VERSION = "focal_ros orientation head", "1"
 
 
 class Head(nn.Module):
-    """Three readings of a view's features, which take the output of `standardized`.
+    """Four readings of a view's features, which take the output of `standardized`.
 
     `glance`: logits of the view being upright turned by 0, 90, 180 or 270 degrees.
     `uprightness`: a negative energy. It only compares turns of one image, but does that best.
+    `surface`: the log odds that it shows only a floor or a wall, which has no up.
     `harmonics`: the cosines, then the sines, of 1 to 4 times the angle of a disc view.
 
     `direction` is the same uprightness for the embeddings of the CLIP model `clip_id`: a prompt
@@ -40,6 +41,8 @@ class Head(nn.Module):
         self.glance = nn.Sequential(
             nn.Dropout(0.3), nn.Linear(size, 128), nn.GELU(), nn.Dropout(0.3), nn.Linear(128, 4)
         )
+        self.surface = nn.Linear(size, 1)
+        nn.init.zeros_(self.surface.weight)
         self.register_buffer("mean", torch.zeros(FEATURES))
         self.register_buffer("scale", torch.ones(FEATURES))
         self.register_buffer("uprightness", torch.zeros(size))

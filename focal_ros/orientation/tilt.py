@@ -14,9 +14,9 @@ _ANGLES_DEG = np.arange(0, 360, _STEP_DEG)
 _BINS = round(90 / _STEP_DEG)
 _EDGE_SIDE = 256
 # Log odds for each harmonic and for the edges, and those that a level image gets beforehand.
-_HARMONIC_WEIGHTS = np.array([4.0, 4.0, 1.0, 4.0])
-_EDGE_WEIGHT = 2.0
-_LEVEL_PRIOR = 1.0
+_HARMONIC_WEIGHTS = np.array([3.0, 3.0, 1.0, 4.5])
+_EDGE_WEIGHT = 0.7
+_LEVEL_PRIOR = 1.1
 
 
 def head_scores(harmonics: Floats) -> Floats:

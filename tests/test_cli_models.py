@@ -1,0 +1,81 @@
+"""`focal fit`, `focal prefetch` and `focal --help`."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import save_file
+from skimage import data as samples
+
+from benchmarks.photos import photos
+from focal_ros.cli.main import main
+from focal_ros.errors import FocalError
+from focal_ros.gate import Gate
+from focal_ros.io.images import write_image
+from focal_ros.orientation.head import Head
+from focal_ros.settings.canonicalizer import GateSettings
+
+
+def python(code, **environment):
+    run = subprocess.run(
+        [sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    return run.stdout
+
+
+def test_help_imports_nothing_heavy():
+    out = python(
+        "import contextlib, sys; from focal_ros.cli.main import main\n"
+        "with contextlib.suppress(SystemExit): main(['--help'])\n"
+        "print({'torch', 'cv2', 'numba', 'rclpy'} & set(sys.modules))"
+    )
+    assert "canonicalize" in out and out.endswith("set()\n")
+
+
+def test_fit_learns_the_users_idea_of_upright_and_keeps_the_rest(tmp_path, capsys):
+    ours = np.rot90(samples.coffee())  # this user's cups stand on a wall
+    write_image(tmp_path / "frames/cup.png", ours)
+    (tmp_path / "frames/broken.jpg").write_text("not a picture")
+    command = ["fit", str(tmp_path / "frames"), "--out", str(head := tmp_path / "head.safetensors")]
+    assert main(command) == 1 and "broken.jpg" in capsys.readouterr().err
+    gate = Gate(GateSettings(head=str(head)))
+    assert [gate.turn(np.rot90(ours, -k)).degrees for k in range(4)] == [0, 90, 180, 270]
+    assert gate.turn(np.rot90(samples.astronaut())).degrees == 270
+    assert main(command) == 2 and "exists" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("about", "cause"),
+    [
+        ({}, "not an orientation head"),
+        ({"format": "focal_ros orientation head", "version": "2"}, "version 2.*upgrade"),
+        ({"format": "focal_ros orientation head", "version": "1"}, "cannot read the head"),
+    ],
+)
+def test_a_foreign_head_is_refused(tmp_path, about, cause):
+    save_file({"x": torch.zeros(1)}, tmp_path / "head.safetensors", about or None)
+    with pytest.raises(FocalError, match=cause):
+        Head.load(tmp_path / "head.safetensors")
+
+
+def test_prefetched_copies_give_the_same_embeddings_with_no_network_or_cache(tmp_path, clip):
+    assert main(["prefetch", "--out", str(tmp_path / "models"), "--label-names", "cat,cup"]) == 0
+    python(
+        "import numpy; from benchmarks.photos import photos\n"
+        "from focal_ros.canonicalizer import Canonicalizer\n"
+        f"robot = Canonicalizer(model='{tmp_path}/models/model', label_names='cat,cup',"
+        f" backbone='{tmp_path}/models/backbone')\n"
+        f"numpy.savez('{tmp_path}/found', robot.model.embed_images(photos()[:1]),"
+        " robot.vocabulary.embeddings)",
+        HF_HUB_OFFLINE="1",
+        HF_HOME=str(tmp_path / "empty"),
+        FOCAL_CACHE=str(tmp_path / "cache"),
+    )
+    images, texts = np.load(tmp_path / "found.npz").values()
+    np.testing.assert_allclose(images, clip.embed_images(photos()[:1]), atol=1e-6)
+    online = clip.embed_texts(["a photo of a cat.", "a photo of a cup."])
+    np.testing.assert_allclose(texts, online, atol=2e-3)

@@ -1,0 +1,134 @@
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import open_clip
+import pytest
+import torch
+from PIL import Image
+from safetensors.torch import save_file
+
+from benchmarks.photos import photos
+from focal_ros.energy.base import WeightedSum
+from focal_ros.energy.clip import ClipEnergy, PromptEnergy
+from focal_ros.energy.labels import Vocabulary
+from focal_ros.energy.loading import clip_folder
+from focal_ros.energy.model import ClipModel
+from focal_ros.energy.text_cache import cached_embeddings
+from focal_ros.errors import FocalError
+from focal_ros.settings.model import ModelSettings
+
+TEXTS = ["a cat", "a cup of coffee"]
+
+
+def stock_embeddings(folder):
+    """open_clip as its own manual uses it."""
+    model, _, preprocess = open_clip.create_model_and_transforms(f"local-dir:{folder}")
+    tokens = open_clip.get_tokenizer(f"local-dir:{folder}")(TEXTS)
+    batch = torch.stack([preprocess(Image.fromarray(photo)) for photo in photos()[1:3]])
+    with torch.no_grad():
+        model.eval()
+        return model.encode_image(batch, True).numpy(), model.encode_text(tokens, True).numpy()
+
+
+def assert_agrees(model, expected, cosine):
+    found = model.embed_images(photos()[1:3]), model.embed_texts(TEXTS)
+    for ours, theirs in zip(found, expected, strict=True):
+        assert (ours * theirs).sum(axis=1).min() > cosine
+
+
+def test_every_precision_agrees_with_stock_open_clip(clip):
+    expected = stock_embeddings(clip_folder(ModelSettings().model))
+    assert_agrees(clip, expected, 0.999)
+    for preset in ("default", "paper"):
+        assert_agrees(
+            ClipModel(ModelSettings(preset=preset, precision="float32")), expected, 0.9999
+        )
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    """open_clip's own transformer and tokenizer, with cropping: all unlike the default model."""
+    config = {
+        "embed_dim": 16,
+        "vision_cfg": {"image_size": 32, "layers": 2, "width": 64, "patch_size": 8},
+        "text_cfg": {"width": 32, "heads": 2, "layers": 2},
+    }
+    torch.manual_seed(0)
+    save_file(open_clip.CLIP(**config).state_dict(), tmp_path / "open_clip_model.safetensors")
+    (tmp_path / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
+    return tmp_path
+
+
+def test_another_architecture_loads_from_a_folder(tiny):
+    assert_agrees(ClipModel(ModelSettings(model=str(tiny))), stock_embeddings(tiny), 0.995)
+
+
+def test_pickled_weights_are_refused(tiny):
+    shutil.move(tiny / "open_clip_model.safetensors", tiny / "open_clip_pytorch_model.bin")
+    with pytest.raises(FocalError, match=r"has no open_clip_model\.safetensors"):
+        ClipModel(ModelSettings(model=str(tiny)))
+
+
+def test_truncated_weights_are_refused(tiny):
+    weights = tiny / "open_clip_model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(FocalError, match="cannot load the model"):
+        ClipModel(ModelSettings(model=str(tiny)))
+
+
+def test_open_clips_own_names_resolve_to_the_same_files(clip):
+    for name in ("ViT-B-16-SigLIP", "ViT-B-16-SigLIP:webli", "hf-hub:timm/ViT-B-16-SigLIP"):
+        assert clip_folder(name) == clip_folder("timm/ViT-B-16-SigLIP")
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ({"model": "/no/such/folder"}, "does not exist"),
+        ({"model": "ViT-B-32"}, "ViT-B-32:TAG with one of openai"),
+        ({"device": "cuda:63"}, "not available"),
+    ],
+)
+def test_a_missing_model_or_device_is_named(values, cause):
+    with pytest.raises(FocalError, match=cause):
+        ClipModel(ModelSettings(**values))
+
+
+def test_the_energy_is_the_papers_formula_and_sums_compose(clip):
+    vocabulary, images = Vocabulary(clip, ["cat", "cup", "rocket"]), photos()[1:3]
+    with clip.reuse() as seen:
+        scores = clip.embed_images(images) @ vocabulary.embeddings.T
+        energy, prompts = ClipEnergy(vocabulary), PromptEnergy(clip, TEXTS[:1], TEXTS[1:])
+        np.testing.assert_allclose(energy(images), scores.mean(1) - 0.5 * scores.max(1), atol=1e-6)
+        total = WeightedSum([(2, energy), (3, prompts)])(images)
+        np.testing.assert_allclose(total, 2 * energy(images) + 3 * prompts(images), atol=1e-6)
+        assert prompts(images).argmin() == 1
+    assert len(seen) == 2
+
+
+def test_one_label_attracts_and_can_be_denied(clip):
+    vocabulary, embeddings = Vocabulary(clip, ["cat"]), clip.embed_images(photos()[1:3])
+    assert ClipEnergy(vocabulary).of_embeddings(embeddings).argmin() == 1
+    coffee, cat = (vocabulary.top(embedding, 5) for embedding in embeddings)
+    assert len(cat) == 1 and cat[0].score > 0.9 and coffee[0].score < 0.1
+
+
+def test_the_cache_survives_damage_and_many_writers(tmp_path, monkeypatch):
+    monkeypatch.setenv("FOCAL_CACHE", str(tmp_path))
+    rows, calls = np.random.default_rng(0).random((2, 50_000), np.float32), []
+
+    def fetch(_=None):
+        found = cached_embeddings("model", TEXTS, lambda: calls.append(1) or rows)
+        np.testing.assert_array_equal(found, rows)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(fetch, range(32)))
+    (entry,) = tmp_path.iterdir()
+    whole = entry.read_bytes()
+    for content, recomputed in ((whole, 0), (b"", 1), (whole[:-9], 1), (b"\1\2\3" + whole[3:], 1)):
+        entry.write_bytes(content)
+        calls.clear()
+        fetch()
+        assert len(calls) == recomputed and entry.read_bytes() == whole

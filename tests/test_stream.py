@@ -1,0 +1,94 @@
+import threading
+import time
+
+import numpy as np
+import pytest
+from skimage import data as samples
+
+from focal_ros.decision import Basis
+from focal_ros.io.frame import Frame
+from focal_ros.settings.canonicalizer import StreamSettings
+from focal_ros.stream import Stream
+from focal_ros.transforms.lighting import Lighting
+from focal_ros.worker import Worker
+
+PHOTO = samples.astronaut()[::2, ::2]
+
+
+def frame(image, quarters=0):
+    return Frame(np.ascontiguousarray(np.rot90(image, -quarters)))
+
+
+@pytest.fixture
+def stream(configured):
+    return Stream(configured(top_k=0), StreamSettings())
+
+
+def test_a_sudden_turn_is_followed_at_once(stream):
+    turns = [stream.step(frame(PHOTO, k), i / 30).rotation_deg for i, k in enumerate((1, 1, 3, 0))]
+    assert turns == [90, 90, 270, 0]
+
+
+def test_an_unchanged_view_costs_no_model_pass_despite_sensor_noise(stream):
+    random, passes = np.random.default_rng(0), []
+    for index in range(20):
+        noisy = np.clip(PHOTO + random.normal(0, 5, PHOTO.shape), 0, 255).astype(np.uint8)
+        passes.append(stream.think(stream.see(frame(noisy, 1), index / 30))[1])
+    assert passes == [True] + [False] * 19 and stream.age_s == 0
+    noisy[:40, :40] = 0
+    assert stream.think(stream.see(frame(noisy, 1), 1.0))[1]
+
+
+def test_a_blank_view_keeps_the_turn(stream):
+    stream.step(frame(PHOTO, 1), 0.0)
+    decision = stream.step(frame(np.full_like(PHOTO, 120)), 0.1)
+    assert (decision.rotation_deg, decision.turn.basis) == (90, Basis.UNSURE)
+
+
+def test_in_a_continuous_view_a_new_turn_must_last(stream):
+    def scene(quarters):  # the bright margins, which the gate never sees, keep it continuous
+        margin = np.broadcast_to(np.arange(256, dtype=np.uint8)[:, None, None], (256, 700, 3))
+        return frame(np.hstack([margin, np.rot90(PHOTO, -quarters), margin]))
+
+    plan = [0, 2, 0, 2, 0, 2, 2, 2, 2, 2]
+    turns = [stream.step(scene(k), 0.11 * index).rotation_deg for index, k in enumerate(plan)]
+    assert turns == [0] * 8 + [180] * 2
+
+
+def test_an_answer_about_a_view_that_is_gone_is_dropped(stream):
+    glitch = stream.see(frame(PHOTO, 2), 0.0)
+    stream.see(frame(PHOTO), 0.03)
+    stream.think(glitch)
+    assert stream.current().rotation_deg == 0 and stream.urgent
+
+
+def test_lighting_glides_in_and_out(stream):
+    dark = Lighting(gamma=3.0)(PHOTO)
+    views = [PHOTO] * 2 + [dark] * 40 + [PHOTO] * 40
+    gammas = np.log([stream.step(frame(view), i / 30).gamma for i, view in enumerate(views)])
+    assert gammas[41] < -0.6 and gammas[-1] == 0
+    assert np.abs(np.diff(gammas)).max() < 0.12 * abs(gammas[41])
+
+
+def test_a_stamp_that_runs_back_resets_the_state(stream):
+    stream.step(frame(PHOTO, 1), 100.0)
+    stream.see(frame(PHOTO, 1), 3.0)
+    assert (stream.current().rotation_deg, stream.current().turn.basis) == (0, Basis.PENDING)
+
+
+def test_gravity_overrules_the_image_without_flicker_until_it_is_lost(stream):
+    readings = (10, 50, 40, 50, 60, 40, 50, None, None)
+    seen = [stream.step(frame(PHOTO, 2), i, degrees) for i, degrees in enumerate(readings)]
+    assert [one.rotation_deg for one in seen] == [0, 0, 0, 0, 90, 90, 90, 90, 180]
+    assert seen[0].turn.basis == Basis.GRAVITY and seen[0].evaluations == 0
+
+
+def test_the_worker_keeps_the_newest_job_and_takes_owners_in_turn():
+    worker, done, release, finished = Worker(), [], threading.Event(), threading.Event()
+    worker.offer("busy", release.wait)
+    worker.offer("later", lambda: (done.append("later"), finished.set()), time.monotonic() + 0.5)
+    for job in ("a1", "b1", "a2", "c1", "a3"):
+        worker.offer(job[0], lambda job=job: done.append(job))
+    worker.withdraw("c")
+    release.set()
+    assert finished.wait(10) and done == ["a3", "b1", "later"]
