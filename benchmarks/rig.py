@@ -73,6 +73,7 @@ class Rig:
         self._spinner = threading.Thread(target=self.executor.spin, daemon=True)
         self._spinner.start()
         self._folder = tempfile.TemporaryDirectory()
+        self._clients: dict[str, Any] = {}
         self.processes: list[Process] = []
         return self
 
@@ -112,7 +113,9 @@ class Rig:
         return messages
 
     def call(self, service_type: Any, name: str, timeout_s: float = 120.0, **request: Any) -> Any:
-        client = self.node.create_client(service_type, name)
+        if name not in self._clients:
+            self._clients[name] = self.node.create_client(service_type, name)
+        client = self._clients[name]
         self.wait_for(client.service_is_ready, f"service {name}", timeout_s)
         future = client.call_async(service_type.Request(**request))
         self.wait_for(future.done, f"an answer from {name}", timeout_s)
