@@ -16,7 +16,9 @@ from focal_ros.nodes.runtime import run
 class Detector(Node):
     def __init__(self) -> None:
         super().__init__("detr_detector")
-        from transformers import pipeline  # slow, so after Ctrl-C is handled
+        from transformers import logging, pipeline  # slow, so after Ctrl-C is handled
+
+        logging.set_verbosity_error()
 
         name = self.declare_parameter("model", "facebook/detr-resnet-50").value
         self._threshold = self.declare_parameter("threshold", 0.8).value

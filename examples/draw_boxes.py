@@ -24,7 +24,7 @@ class DrawBoxes(Node):
         self._save = self.declare_parameter("save", "").value  # a file for the latest picture
         self._images: deque[Image] = deque(maxlen=100)  # the detector is seconds behind
         self._output = self.create_publisher(Image, "image_boxes", 1)
-        self.create_subscription(Image, "image", self._images.append, 5)
+        self.create_subscription(Image, "image", lambda image: self._images.append(image), 5)
         self.create_subscription(Detection2DArray, "detections", self._on_detections, 5)
 
     def _on_detections(self, found: Detection2DArray) -> None:

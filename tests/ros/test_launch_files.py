@@ -11,7 +11,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import yaml
-from rcl_interfaces.srv import ListParameters
+from rcl_interfaces.srv import ListParameters, SetParameters
+from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, Image
 from vision_msgs.msg import Detection2DArray
 
@@ -84,33 +85,38 @@ def topics_of(ros, name, namespace):
 
 @pytest.fixture(scope="module")
 def ros(module_ros):
-    """Runs the detector example, and active_vision with each mover that has topics."""
+    """Runs the detector example, with a camera that is still and silent, so DETR idles."""
+    quick = {"width": 480, "height": 360, "rate_hz": 3.0, "turn_deg_s": 9e4, "streaming": False}
+    extra = {"splat_camera": quick, "canonicalizer": {"label_names": ["clock"]}}
     for node in read_launch("detector.launch.xml", step_deg="0.0"):
-        if node.executable == "splat_camera":
-            node.parameters |= {"width": 480, "height": 360, "rate_hz": 4.0, "turn_deg_s": 9e4}
-        module_ros.start(node.executable, node.parameters, node.remaps)
-    (node,) = read_launch("real_camera.launch.xml")
-    for mover in ("pose", "pan_tilt"):
-        frames = {"controlled_frame": "base", "head_frame": "head"}
-        parameters = node.parameters | frames | {"mover": mover, "label_names": ["mug"]}
-        module_ros.start(node.executable, parameters, namespace=f"/{mover}")
+        parameters = node.parameters | extra.get(node.executable, {})
+        module_ros.start(node.executable, parameters, node.remaps)
     return module_ros
 
 
+@pytest.fixture(scope="module")
+def movers(ros):
+    """The namespaces of an active_vision for each mover that has topics."""
+    (node,) = read_launch("real_camera.launch.xml")
+    extra = {"controlled_frame": "base", "head_frame": "head", "label_names": ["mug"]}
+    for mover in ("pose", "pan_tilt"):
+        ros.start(node.executable, node.parameters | extra | {"mover": mover}, None, f"/{mover}")
+    for mover in ("pose", "pan_tilt"):
+        ros.call(ListParameters, f"/{mover}/active_vision/list_parameters")
+    return ["/pose", "/pan_tilt"]
+
+
 @pytest.mark.parametrize("name", FILES)
-def test_executables_parameters_and_remaps_exist(ros, name):
+def test_executables_parameters_and_remaps_exist(ros, movers, name):
     for node in read_launch(name):
         assert installed(node.executable).exists()
-        spaces = ["/pose", "/pan_tilt"] if node.executable == "active_vision" else [""]
-        if node.parameters:
-            service = f"{spaces[0]}/{node.executable}/list_parameters"
-            assert set(node.parameters) <= set(ros.call(ListParameters, service).result.names)
+        spaces = movers if node.executable == "active_vision" else [""]
+        service = f"{spaces[0]}/{node.executable}/list_parameters"
+        assert set(node.parameters) <= set(ros.call(ListParameters, service).result.names)
         if node.executable not in SETTINGS:
             continue  # the examples' remaps carry the test below
         node.parameters.pop("use_sim_time", None)
         SETTINGS[node.executable](**node.parameters)
-        for space in spaces:
-            ros.call(ListParameters, f"{space}/{node.executable}/list_parameters")
 
         def has_every_topic(node=node, spaces=spaces):
             found = [(s, topics_of(ros, node.executable, s or "/")) for s in spaces]
@@ -123,7 +129,10 @@ def test_boxes_land_on_the_objects_in_a_rolled_cameras_own_image(ros):
     tf, infos = TfListener(ros.node), ros.collect(CameraInfo, "camera_info")
     found, drawn = ros.collect(Detection2DArray, "detections"), ros.collect(Image, "image_boxes")
     turns = ros.collect(CanonicalTransform, "canonical/transform")
-    roller = ros.start("roll_camera", {"period_s": 1.0}, {"__node": "once"})
+    streaming = Parameter("streaming", value=True).to_parameter_msg()
+    ros.call(SetParameters, "/splat_camera/set_parameters", parameters=[streaming])
+    ros.wait_for(lambda: turns, "the first frame")
+    roller = ros.start("roll_camera", {"period_s": 3.0}, {"__node": "once"})
     ros.wait_for(lambda: turns and turns[-1].rotation_deg, "the camera to roll")
     roller.interrupt()
     settled = len(turns) + 4
