@@ -9,7 +9,6 @@ import math
 from typing import Any
 
 import numpy as np
-from focal_ros.action import MoveCamera
 from geometry_msgs.msg import PoseStamped
 from rclpy.action import ActionClient, ActionServer, CancelResponse, GoalResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -19,6 +18,7 @@ from sensor_msgs.msg import JointState
 from std_msgs.msg import Header, String
 from trajectory_msgs.msg import JointTrajectory
 
+from focal_ros.action import MoveCamera
 from focal_ros.active.space import angles_of, rotations_of, wrap
 from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from focal_ros.action import FindView, MoveCamera
 from geometry_msgs.msg import Point, PoseStamped
 from rclpy.action import ActionClient
 from sensor_msgs.msg import JointState
@@ -12,6 +11,7 @@ from std_msgs.msg import Header, String
 
 from benchmarks.controller import CAMERA
 from benchmarks.rig import Rig
+from focal_ros.action import FindView, MoveCamera
 from focal_ros.active.space import angles_of
 from focal_ros.arrays import Floats
 from focal_ros.geometry import look_at
@@ -43,7 +43,7 @@ _TOPICS = ("image", "depth", "camera_info", "goal_pose", "joint_trajectory", "jo
 def goal_for(mover: str, **fields: Any) -> FindView.Goal:
     low, high = (Point(**{axis: BOUNDS[axis][end] for axis in "xyz"}) for end in (0, 1))
     usual = {f"{axis}_rad": list(BOUNDS[axis]) for axis in ("yaw", "pitch", "roll")}
-    usual |= {"frame_id": "world", "free_axes": FREE_AXES[mover]}
+    usual |= {"frame_id": "world", "free_axes": FREE_AXES.get(mover, list(BOUNDS))}
     return FindView.Goal(**usual | {"min_position": low, "max_position": high} | fields)
 
 

@@ -35,7 +35,7 @@ class Sketch:
     @property
     def open_space(self) -> bool:
         """Whether much of the frame shows nothing, as around a scanned object but not in a room."""
-        return self.depth is not None and np.count_nonzero(self.depth) < 0.8 * self.depth.size
+        return self.depth is not None and bool((self.depth > 0).mean() < 0.8)
 
 
 @dataclass(frozen=True)

@@ -58,8 +58,8 @@ class Framing:
             aims[1::2] = random.normal(
                 best[:3, 3] + reach * best[:3, 2], steps / 3, (count // 2, 3)
             )
-        positions = space.clip_positions(positions)
-        return aim(positions, aims - positions, self._up)
+        allowed = space.clip_positions(positions)
+        return aim(allowed, aims - allowed, self._up)
 
     def gain(self, poses: Floats) -> Floats:
         """Expected improvement, (N,), times a prior for photographic framing that fades."""

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from focal_ros.active.blobs import Sketch
 from focal_ros.active.goal import Outcome
@@ -48,7 +49,7 @@ class Leash:
     best: Floats
     length: float
 
-    def allows(self, poses: Floats) -> Floats:
+    def allows(self, poses: Floats) -> NDArray[np.bool_]:
         positions = poses[..., :3, 3]
         legs = (np.linalg.norm(positions - end, axis=-1) for end in (self.here, self.best))
         return np.asarray(sum(legs) <= self.length + 1e-9)

@@ -116,8 +116,10 @@ class ActiveVision(Node):
         return result_message(result, self._header(handle), optical_frame)
 
     async def _off_the_executor(self, work: Callable[[], Result]) -> Result:
-        job, done = self._worker.submit(work), rclpy.task.Future(executor=self.executor)
-        job.add_done_callback(lambda _: self.executor.create_task(self._wake, done))
+        executor = self.executor
+        assert executor is not None  # it is running this coroutine
+        job, done = self._worker.submit(work), rclpy.task.Future(executor=executor)
+        job.add_done_callback(lambda _: executor.create_task(self._wake, done))
         await done
         return job.result()
 

@@ -5,13 +5,13 @@ import time
 import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
-from focal_ros.action import FindView
 from geometry_msgs.msg import Point
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from visualization_msgs.msg import MarkerArray
 
 from benchmarks.robot import FREE_AXES, HOME, Robot, excess
+from focal_ros.action import FindView
 from focal_ros.active.goal import Outcome
 from focal_ros.geometry import separation
 from focal_ros.nodes.tf import matrix_of
@@ -175,6 +175,15 @@ def test_a_dry_run_plans_and_a_rehearsal_visits_only_the_best_poses(robot, searc
     assert result.labels[0].class_id == "coffee mug"
     planned = [matrix_of(pose) for pose in result.planned]
     np.testing.assert_allclose(robot.commanded()[:3], planned, atol=1e-6)
+
+
+def test_the_node_searches_a_scene_of_its_own_without_a_robot(robot):
+    searcher = robot.serve("scene", scene="room")
+    result = searcher.send(prompt="the coffee mug", max_views=4, **LONG_MOVE).result()
+    assert (result.outcome, result.labels[0].class_id) == (Result.BUDGET_SPENT, "coffee mug")
+    assert "the scene's frame" in searcher.send(frame_id="map").result().message
+    assert not robot.commanded()
+    searcher.process.interrupt()
 
 
 @each_mover
