@@ -22,7 +22,7 @@ class RollCamera(Node):
         turn = self._goal.pose.pose.orientation
         turn.z, turn.w = math.sin(step / 2), math.cos(step / 2)
         self._mover = ActionClient(self, MoveCamera, "move_camera")
-        self.create_timer(self.declare_parameter("period_s", 5.0).value, self._roll)
+        self.create_timer(self.declare_parameter("period_s", 8.0).value, self._roll)
 
     def _roll(self) -> None:
         if self._mover.server_is_ready():

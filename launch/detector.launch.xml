@@ -7,7 +7,7 @@
   <node pkg="focal_ros" exec="splat_camera" output="screen">
     <param name="position" value="[-0.6, 0.0, 1.3]"/>
     <param name="look_at" value="[2.0, 0.0, 0.8]"/>
-    <param name="fov_deg" value="70.0"/>
+    <param name="fov_deg" value="85.0"/>
     <param name="rate_hz" value="10.0"/>
   </node>
   <node pkg="focal_ros" exec="roll_camera" output="screen">

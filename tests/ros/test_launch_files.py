@@ -17,9 +17,10 @@ from sensor_msgs.msg import CameraInfo, Image
 from vision_msgs.msg import Detection2DArray
 
 from benchmarks.rig import ROOT, installed
+from focal_ros.calibration import rotation_from_gravity
 from focal_ros.geometry import Pinhole, transform_points
 from focal_ros.msg import CanonicalTransform
-from focal_ros.nodes.tf import TfListener, nanoseconds
+from focal_ros.nodes.tf import TfListener
 from focal_ros.settings.active import ActiveVisionSettings
 from focal_ros.settings.canonicalizer import NodeSettings
 from focal_ros.settings.splat import SplatCameraSettings
@@ -86,7 +87,7 @@ def topics_of(ros, name, namespace):
 @pytest.fixture(scope="module")
 def ros(module_ros):
     """Runs the detector example, with a camera that is still and silent, so DETR idles."""
-    quick = {"width": 480, "height": 360, "rate_hz": 3.0, "turn_deg_s": 9e4, "streaming": False}
+    quick = {"rate_hz": 3.0, "turn_deg_s": 9e4, "streaming": False}
     extra = {"splat_camera": quick, "canonicalizer": {"label_names": ["clock"]}}
     for node in read_launch("detector.launch.xml", step_deg="0.0"):
         parameters = node.parameters | extra.get(node.executable, {})
@@ -133,23 +134,28 @@ def test_boxes_land_on_the_objects_in_a_rolled_cameras_own_image(ros):
     ros.call(SetParameters, "/splat_camera/set_parameters", parameters=[streaming])
     ros.wait_for(lambda: turns, "the first frame")
     roller = ros.start("roll_camera", {"period_s": 3.0}, {"__node": "once"})
-    ros.wait_for(lambda: turns and turns[-1].rotation_deg, "the camera to roll")
+
+    def camera_from_world():
+        return tf.lookup("camera_optical_frame", "world").target_from_source
+
+    def level_deg():
+        return round(rotation_from_gravity(camera_from_world()[:3, 2])) % 360
+
+    ros.wait_for(level_deg, "the camera to roll")
     roller.interrupt()
-    settled = len(turns) + 4
+    seen = len(turns) + 3
 
     def rolled():
-        stamps = [turn.header.stamp for turn in turns[settled:]]
+        stamps = [turn.header.stamp for turn in turns[seen:] if turn.rotation_deg == level_deg()]
         return next((one for one in found if one.header.stamp in stamps), None)
 
-    detections = ros.wait_for(rolled, "detections on a rolled frame")
-    header = detections.header
-    ros.wait_for(lambda: any(image.header == header for image in drawn), "the drawing")
-    pose = tf.lookup(header.frame_id, "world", nanoseconds(header.stamp), 0.5).target_from_source
-    assert pose[1, 2] > -0.5  # up is not at the top of the image
+    detections = ros.wait_for(rolled, "detections on a frame that was set upright")
+    ros.wait_for(lambda: any(one.header == detections.header for one in drawn), "the drawing")
+    assert level_deg() != 0
     k = infos[-1].k
-    pinhole, objects = Pinhole(480, 360, k[0], k[4], k[2], k[5]), load_scene("room").objects
+    pinhole, objects = Pinhole(640, 480, k[0], k[4], k[2], k[5]), load_scene("room").objects
     boxes = {one.results[0].hypothesis.class_id: one.bbox for one in detections.detections}
     for label, name in ("clock", "wall clock"), ("sports ball", "soccer ball"):
         centre = boxes[label].center.position
-        expected = pinhole.project(transform_points(pose, objects[name]))
+        expected = pinhole.project(transform_points(camera_from_world(), objects[name]))
         assert np.linalg.norm(expected - (centre.x, centre.y)) < 5
