@@ -18,7 +18,6 @@ from typing import Any
 
 import numpy as np
 import rclpy
-from focal_ros.msg import CanonicalTransform
 from rclpy.executors import SingleThreadedExecutor
 from sensor_msgs.msg import CompressedImage
 from skimage import data as photos
@@ -29,6 +28,7 @@ from benchmarks.report import print_table
 from benchmarks.rig import Process, installed
 from focal_ros.io.codecs import encode
 from focal_ros.io.frame import Frame
+from focal_ros.msg import CanonicalTransform
 from focal_ros.nodes.images import image_message
 from focal_ros.nodes.tf import nanoseconds, stamp_message
 

@@ -3,10 +3,10 @@
 
 import math
 
-from focal_ros.action import MoveCamera
 from rclpy.action import ActionClient
 from rclpy.node import Node
 
+from focal_ros.action import MoveCamera
 from focal_ros.nodes.runtime import run
 
 
