@@ -136,8 +136,9 @@ def main() -> None:
         stage.run(default, stage.start(0), max_views=2)  # warms the model and the collision tree
         papers.append(base := stage.run(paper, stage.start(0)))
         runs = [stage.run(default, stage.start(seed), seed=seed) for seed in seeds]
-        chance = [stage.run(random, stage.start(seed), seed=seed) for seed in seeds]
-        free += [(runs[s], stage.run(unthrifty, stage.start(s), seed=s)) for s in seeds[:2]]
+        chance = [stage.run(random, stage.start(seed), seed=seed) for seed in seeds[:2]]
+        pairs = [(runs[s], stage.run(unthrifty, stage.start(s), seed=s)) for s in seeds[:2]]
+        free += [[run.result.travel / np.ptp(stage.box[:, 0]) for run in pair] for pair in pairs]
         ours += runs
         near = [sum(run.energy <= 0.97 * base.energy for run in some) for some in (runs, chance)]
         rows.append([
@@ -145,7 +146,7 @@ def main() -> None:
             f"{base.energy:.4f}",
             f"{mean(chance, lambda run: run.energy):.4f}",
             f"{mean(runs, lambda run: run.energy):.4f}",
-            f"{near[0]} / {near[1]} of {len(seeds)}",
+            f"{near[0]} of {len(runs)} / {near[1]} of {len(chance)}",
             f"{mean(runs, lambda run: len(run.result.views)):.0f}",
             f"{base.roll_deg:.0f} / {max(run.roll_deg for run in runs):.0f}",
             f"{base.result.seconds:.1f} / {mean(runs, lambda run: run.result.seconds):.1f}",
@@ -178,7 +179,8 @@ def main() -> None:
         return f"{mean(runs, lambda r: r.overhead_s) / mean(runs, lambda r: r.result.seconds):.0%}"
 
     speed = mean(papers, lambda run: run.result.seconds) / mean(ours, lambda r: r.result.seconds)
-    travel = np.mean([charged.result.travel / other.result.travel for charged, other in free])
+    # In widths of each object's box, so that the largest object does not decide.
+    travel = np.divide(*np.sum(free, axis=0))
     rows = [
         ["wall time against paper, same renderer and model", f"{speed:.1f}x faster"],
         [f"travel against no travel cost ({len(free)} pairs of runs)", f"{travel:.2f}"],

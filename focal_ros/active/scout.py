@@ -73,7 +73,8 @@ class Scout:
         chosen: dict[Subject, Sighting] = {}
         for sighting in sightings:
             # What is being framed may be only a leaf of the thing.
-            whole = not self._prompted and aimed is not None and aimed.is_part_of(sighting)
+            whole = aimed is not None and aimed.is_part_of(sighting)
+            whole &= self._prompted or not sighting.blob.cut_off
             wanted = (hunting or whole) and len(chosen) < _CROPS
             if subject := recognise(sighting, self._subjects):
                 subject.fuse(sighting)

@@ -49,7 +49,7 @@ class Subject:
 
     def is_part_of(self, sighting: Sighting) -> bool:
         around = math.dist(self.centre, sighting.centre) < 2 * sighting.radius
-        return around and self.radius < sighting.radius and not sighting.blob.cut_off
+        return around and self.radius < sighting.radius
 
     def size_up(self, sighting: Sighting) -> None:
         """Takes its size from a sighting that covers its centre, which was given and stays."""

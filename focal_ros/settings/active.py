@@ -14,7 +14,7 @@ MAX_VIEWS = 2000
 class SearchSettings(ModelSettings):
     travel_weight: float = Field(3.0, ge=0, le=100)
     """How much a view's promise is discounted for the way to it. 0 makes travel free."""
-    patience: int = Field(15, ge=1, le=2000)
+    patience: int = Field(20, ge=1, le=2000)
     """The search stops early after this many views of its best subject bring no improvement."""
     rehearsed_poses: int = Field(3, ge=1, le=100)
     """How many of a rehearsal's best poses the robot visits."""
