@@ -50,7 +50,8 @@ class _Counted(threading.local):
 class Canonicalizer:
     """`Canonicalizer()(rgb)`. Keywords override `settings`; a loaded `model` or `gate` is shared.
 
-    It keeps nothing between calls, so threads may share it. For video see `stream.Stream`.
+    An `energy` takes the place of the one that the settings describe. Nothing is kept between
+    calls, so threads may share it. For video see `stream.Stream`.
     """
 
     def __init__(
@@ -59,6 +60,7 @@ class Canonicalizer:
         *,
         model: ClipModel | str | None = None,
         gate: Gate | None = None,
+        energy: Energy | None = None,
         **overrides: Any,
     ) -> None:
         if isinstance(model, str):
@@ -67,7 +69,7 @@ class Canonicalizer:
         names = chosen_labels(settings)
         self.model = model or ClipModel(settings)
         self.vocabulary = Vocabulary(self.model, names)
-        self.energy = make_energy(settings, self.vocabulary)
+        self.energy = energy or make_energy(settings, self.vocabulary)
         self.side = self.model.side
         self._judge = _Counted(self.energy)
         color, contrast = "color" in settings.chosen, "contrast" in settings.chosen
