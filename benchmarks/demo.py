@@ -1,4 +1,4 @@
-"""`make demo`: a camera, the canonicalizer, the simulator and a FindView goal, as real processes."""
+"""`make demo`: a camera, the canonicalizer, the simulator and a FindView goal, each a process."""
 
 import time
 from pathlib import Path
@@ -9,8 +9,8 @@ import numpy as np
 from sensor_msgs.msg import Image
 from vision_msgs.msg import Classification
 
-from benchmarks.photos import PHOTOS
 from benchmarks.demo_search import find_a_view
+from benchmarks.photos import PHOTOS
 from benchmarks.rig import Rig
 from benchmarks.watch import Watch
 from focal_ros.arrays import Rgb

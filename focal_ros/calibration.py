@@ -49,6 +49,12 @@ def image_size(info: Any) -> Size:
     return width // max(info.binning_x, 1), height // max(info.binning_y, 1)
 
 
+def pixel_aspect(info: Any) -> float:
+    """fy / fx of the image that a CameraInfo describes; 1 if it is uncalibrated."""
+    fx, fy = float(info.k[0]) / max(info.binning_x, 1), float(info.k[4]) / max(info.binning_y, 1)
+    return fy / fx if 0 < fx < math.inf and 0 < fy < math.inf else 1.0
+
+
 def input_from_canonical(size: Size, rotation: Rotation, info: Any = None) -> Floats:
     """The 4x4 pose of the turned optical frame in the input's; square pixels without `info`."""
     linear = rotation.pixel_map(size)[:2, :2]
@@ -64,8 +70,8 @@ def input_from_canonical(size: Size, rotation: Rotation, info: Any = None) -> Fl
 def turn_camera_info(info: CameraInfo, size: Size, rotation: Rotation) -> CameraInfo:
     """A copy of `info` for an image of `size` after `rotation`; the caller sets its header.
 
-    Binning and ROI are folded into K and P, unless nothing is turned. A warp that shears the
-    view (non-square pixels, off the quarter turns) gives K' a skew of up to |fx - fy|.
+    Binning and ROI are folded into K and P, unless nothing is turned. K' has no skew if the
+    rotation has the camera's `pixel_aspect`.
     Raises `FocalError` if `info` does not describe an image of `size`.
     """
     turned: Any = copy.deepcopy(info)

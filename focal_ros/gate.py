@@ -88,7 +88,7 @@ class Gate:
 
     def roll(self, rgb: Rgb, confidence: float = CONFIDENCE) -> Verdict:
         """Any angle: levels the image, then picks among its quarter turns."""
-        features = self._features([disc(rgb, degrees, SIDE) for degrees in VIEWS_DEG])
+        features = self._features([disc(rgb, degrees, SIDE) for degrees in VIEWS_DEG.tolist()])
         tilt_deg = levelling_deg((features @ self.head.harmonics).numpy(), rgb)
         verdict = self.turn(rolled(rgb, tilt_deg) if tilt_deg else rgb, confidence)
         return replace(verdict, tilt_deg=tilt_deg)

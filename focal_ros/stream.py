@@ -50,10 +50,11 @@ class _Hold:
 
 
 class Stream:
-    """Call `step` for each frame; or `see` and `current` for each, and `think` on another thread."""
+    """Call `step` for each frame; or `see` and `current` for each, and `think` in a thread."""
 
     def __init__(self, canonicalizer: "Canonicalizer", settings: StreamSettings) -> None:
         self._canonicalizer, self._settings = canonicalizer, settings
+        self.pixel_aspect = 1.0  # set it from the calibration, where there is one
         self._lock = threading.Lock()
         self._time_s, self._shot = 0.0, 0
         self.reset()
@@ -97,7 +98,7 @@ class Stream:
         """The decision in force for the frame last seen."""
         with self._lock:
             turn = Turn(self._degrees, Basis.GRAVITY) if self._by_gravity else self._decision.turn
-            correction = Correction(Rotation(self._degrees), self._lighting())
+            correction = Correction(Rotation(self._degrees, self.pixel_aspect), self._lighting())
             return replace(self._decision, correction=correction, turn=turn)
 
     @property
@@ -110,7 +111,7 @@ class Stream:
         return self._decided_shot != self._shot or self._turn_hold.wanted is not None
 
     def think(self, sighting: Sighting, published: bool = True) -> tuple[Decision, bool]:
-        """Decides on a frame, and says whether that took a model pass: an unchanged view needs none.
+        """Decides on a frame, and says whether that took the model: an unchanged view does not.
 
         Lighting jumps only at a cut whose first frame is not yet `published`.
         """

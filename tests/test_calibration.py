@@ -14,6 +14,7 @@ from focal_ros.calibration import (
     Box,
     box_in_input,
     input_from_canonical,
+    pixel_aspect,
     rotation_from_gravity,
     turn_camera_info,
 )
@@ -116,10 +117,10 @@ def test_a_drawn_point_is_found_by_opencv_in_the_turned_image(degrees):
 
 @seeded
 @given(angles, st.floats(450, 550))
-def test_readers_that_ignore_skew_are_off_by_less_than_the_focal_lengths_differ(degrees, fy):
-    rotation = Rotation(degrees)
-    errors = errors_px(camera_info(500, fy), rotation, lambda *a: project_raw(*a, skew=False))
-    assert errors.max() < 1e-6 + (0 if rotation.lossless else abs(fy - 500))
+def test_readers_that_ignore_skew_are_right_too(degrees, fy):
+    info = camera_info(500, fy, binning=(2, 1))
+    rotation = Rotation(degrees, pixel_aspect(info))
+    assert errors_px(info, rotation, lambda *a: project_raw(*a, skew=False)).max() < 1e-6
 
 
 def test_the_turn_is_in_tf_and_not_in_r():

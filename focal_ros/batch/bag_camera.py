@@ -12,6 +12,7 @@ from focal_ros.calibration import (
     canonical_frame,
     image_size,
     input_from_canonical,
+    pixel_aspect,
     turn_camera_info,
 )
 from focal_ros.io import encodings
@@ -52,6 +53,8 @@ class BagCamera:
     def decide(self, entry: Entry, log: FrameLog) -> None:
         """Decides on a frame of the leading topic, and rewrites it."""
         frame, start = _decode(entry), time.perf_counter()
+        for info in self.infos.values():
+            self._stream.pixel_aspect = pixel_aspect(info.message)
         decision = self._stream.step(frame, entry.stamp_ns / 1e9)
         corrected = frame.corrected(decision.correction)
         where = {"topic": entry.connection.topic, "stamp_ns": entry.stamp_ns}

@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     paths = find_inputs(arguments.folders)
     if len(paths) > MAX_FRAMES:
         raise FocalError(f"found {len(paths)} images; the limit is {MAX_FRAMES}")
-    unreadable = []
+    unreadable: list[Path] = []
 
     def read(path: Path) -> Rgb | None:
         progress.update()

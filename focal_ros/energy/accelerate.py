@@ -23,7 +23,7 @@ class PackedLinear(nn.Module):
         super().__init__()
         self.weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.to(dtype), 128)
         self.bias = None if linear.bias is None else linear.bias.to(dtype)
-        self._fused = ("gelu", [], gelu) if gelu else ("none", [], "")
+        self._fused: tuple[Any, ...] = ("gelu", [], gelu) if gelu else ("none", [], "")
 
     def forward(self, x: Tensor) -> Tensor:
         return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, *self._fused)
@@ -41,12 +41,13 @@ def prepare(network: nn.Module, device: torch.device, dtype: torch.dtype) -> nn.
 
 def _pack_layers(block: Any, dtype: torch.dtype) -> None:
     if isinstance(block, Mlp) and type(block.act) is nn.GELU and type(block.fc1) is nn.Linear:
-        block.fc1, block.act = PackedLinear(block.fc1, dtype, block.act.approximate), nn.Identity()
+        block.add_module("fc1", PackedLinear(block.fc1, dtype, block.act.approximate))
+        block.act = nn.Identity()
     if isinstance(block, Attention) and dtype == torch.bfloat16:
         block.fused_attn = False  # type: ignore[misc]  # plain products are twice as fast here
     for name, layer in block.named_children():
         if type(layer) is nn.Linear:
-            setattr(block, name, PackedLinear(layer, dtype))
+            block.add_module(name, PackedLinear(layer, dtype))
 
 
 class Graphed:

@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate, normalize
 
 from focal_ros.arrays import Floats, Rgb, thumbnail
-from focal_ros.energy.accelerate import graphed, prepare
+from focal_ros.energy.accelerate import Forward, graphed, prepare
 from focal_ros.energy.device import pick_device, pick_dtype
 from focal_ros.energy.loading import clip_folder, load_clip, load_tokenizer
 from focal_ros.energy.text_cache import cached_embeddings
@@ -49,7 +49,8 @@ class ClipModel:
         )
         if settings.preset == "paper" and settings.precision == "float32":
             visual.to(self.device)
-            self._forward, self._batch = self._encode, 1
+            self._forward: Forward = self._encode
+            self._batch = 1
         else:
             prepare(visual, self.device, self.dtype)
             self._forward = graphed(self._encode, self.device)
@@ -95,7 +96,7 @@ class ClipModel:
     def _resize(self, image: Rgb | Tensor) -> Tensor:
         """open_clip's own resizing; returns (1, 3, side, side) on the device."""
         if not isinstance(image, Tensor):
-            image = torch.from_numpy(np.require(thumbnail(image, self.side), requirements="CW"))
+            image = torch.from_numpy(np.require(thumbnail(image, self.side), None, ["C", "W"]))
         if self._crops:
             side = min(image.shape[:2])
             top, left = ((length - side) // 2 for length in image.shape[:2])

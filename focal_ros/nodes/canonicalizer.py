@@ -148,7 +148,8 @@ class CanonicalizerNode(LifecycleNode):
             except Exception as error:
                 response.message = describe(error)
             done.set_result(None)
-            self.executor.wake()
+            if self.executor:
+                self.executor.wake()
 
         self._worker.offer(done, answer)
         await done

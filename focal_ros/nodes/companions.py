@@ -12,7 +12,13 @@ from std_msgs.msg import Header
 from vision_msgs.msg import Detection2DArray
 
 from focal_ros.arrays import Size, size_of
-from focal_ros.calibration import Box, box_in_input, input_from_canonical, turn_camera_info
+from focal_ros.calibration import (
+    Box,
+    box_in_input,
+    input_from_canonical,
+    pixel_aspect,
+    turn_camera_info,
+)
 from focal_ros.io.encodings import decode_depth, turn_depth
 from focal_ros.nodes.health import Health
 from focal_ros.nodes.images import image_message
@@ -65,6 +71,10 @@ class Companions:
                 (Detection2DArray, "canonical/detections", self._on_detections, queue + 64),
             )
         ]
+
+    @property
+    def pixel_aspect(self) -> float:
+        return pixel_aspect(self._infos[-1]) if self._infos else 1.0
 
     def reset(self) -> None:
         for kept in (self._sent, self._depths, self._undescribed):

@@ -124,6 +124,7 @@ class Pipeline:
         if self._gravity:
             with self._health.guard("no_gravity", "judging the turn from the image"):
                 level_deg = self._gravity.level_deg(header)
+        self.stream.pixel_aspect = self._companions.pixel_aspect
         sighting = self.stream.see(frame, nanoseconds(header.stamp) / 1e9, level_deg)
         if self._settings.synchronous:
             self._think(sighting, header)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from focal_ros.arrays import Rgb
+from focal_ros.arrays import Pixels, Rgb
 from focal_ros.energy.model import ClipModel
 from focal_ros.errors import FocalError
 from focal_ros.orientation.backbone import SIDE, Backbone
@@ -76,7 +76,7 @@ def _varied(photo: Rgb, variant: int, random: np.random.Generator) -> Rgb:
     """The photo as another camera might have taken it."""
     side = max(1, round(min(photo.shape[:2]) * random.uniform(0.65, 1)))
     top, left = (random.integers(extent - side + 1) for extent in photo.shape[:2])
-    view = np.ascontiguousarray(
+    view: Pixels = np.ascontiguousarray(
         photo[top : top + side, left : left + side, :][:, :: (-1) ** variant]
     )
     if random.random() < 0.4:

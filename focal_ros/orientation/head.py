@@ -4,7 +4,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor, nn
 
 from focal_ros.errors import FocalError, first_line
@@ -77,4 +77,4 @@ class Head(nn.Module):
         about = {"format": _FORMAT, "version": _VERSION, "clip_id": self.clip_id}
         tensors = {name: tensor.contiguous() for name, tensor in self.state_dict().items()}
         with whole_file(path) as partial:
-            save_file(tensors, partial, about)
+            partial.write_bytes(save(tensors, about))  # `save_file` would hide it from other users

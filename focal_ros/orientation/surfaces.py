@@ -3,14 +3,14 @@
 import cv2
 import numpy as np
 
-from focal_ros.arrays import Floats, Rgb
+from focal_ros.arrays import Floats, Pixels, Rgb
 from focal_ros.orientation.views import square
 
 
 def surface(photo: Rgb, side: int, random: np.random.Generator) -> Rgb:
     """A plain, grainy or tiled surface, perhaps seen at a slant and unevenly lit."""
     if random.random() < 0.4:  # a photo's corner nearly always holds only background
-        corner = np.rot90(photo, random.integers(4))
+        corner = np.rot90(photo, int(random.integers(4)))
         length = max(1, round(min(photo.shape[:2]) * random.uniform(0.12, 0.25)))
         return square(corner[:length, :length], side)
     size = 2 * side
@@ -18,7 +18,7 @@ def surface(photo: Rgb, side: int, random: np.random.Generator) -> Rgb:
     if random.random() < 0.5:
         shade += _tiles(size, random)
     colour = random.uniform(30, 230) * np.exp(random.normal(0, random.choice([0, 0.1, 0.3]), 3))
-    pixels = colour * (1 + shade[..., None])
+    pixels: Pixels = colour * (1 + shade[..., None])
     if random.random() < 0.3:  # a scrap of a real photo, repeated
         scrap = cv2.getRectSubPix(
             np.ascontiguousarray(photo),
@@ -39,7 +39,7 @@ def surface(photo: Rgb, side: int, random: np.random.Generator) -> Rgb:
     )
     noise = random.normal(0, random.uniform(0, 6), (side, side, 1))
     lit = np.clip(view * light[..., None] + noise, 0, 255).astype(np.uint8)
-    return np.rot90(lit, random.integers(4))
+    return np.rot90(lit, int(random.integers(4)))
 
 
 def _grain(size: int, random: np.random.Generator) -> Floats:

@@ -29,8 +29,8 @@ def head_scores(harmonics: Floats) -> Floats:
 def edge_scores(image: Rgb) -> Floats:
     """Log share of straight edges at each angle modulo 90 degrees, (_BINS,)."""
     side = min(_EDGE_SIDE, *image.shape[:2])
-    grey = cv2.cvtColor(square(image, side), cv2.COLOR_RGB2GRAY).astype(np.float32)
-    grey = cv2.GaussianBlur(grey, (0, 0), 0.8)
+    grey = cv2.cvtColor(square(image, side), cv2.COLOR_RGB2GRAY)
+    grey = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 0.8)
     dx, dy = cv2.Scharr(grey, -1, 1, 0), cv2.Scharr(grey, -1, 0, 1)
     xx, yy, xy = (cv2.GaussianBlur(part, (0, 0), 2.0) for part in (dx * dx, dy * dy, dx * dy))
     strength = np.hypot(xx - yy, 2 * xy)

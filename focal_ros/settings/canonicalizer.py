@@ -25,7 +25,7 @@ class CanonicalizerSettings(GateSettings, EnergySettings):
     confidence: float = Field(CONFIDENCE, ge=0.5, le=1)
     """System 1 answers when it gives a turn this probability. Below it System 2 searches."""
     paper_gate: bool = False
-    """`paper` preset: skip the search if the input's energy is below that of both 90 degree turns."""
+    """`paper` preset: skip the search if the input has less energy than both 90 degree turns."""
     paper_gate_margin: float = Field(0.0, ge=-10, le=10)
     """By how much it must be below them."""
 

@@ -26,6 +26,7 @@ class Rotation:
     """
 
     degrees: float = 0.0
+    pixel_aspect: float = 1.0  # fy / fx. Turning oblong pixels as squares would shear the view
 
     def __post_init__(self) -> None:
         # A tiny negative angle modulo 360 rounds to 360 itself.
@@ -39,10 +40,12 @@ class Rotation:
         return (size[1], size[0]) if round(self.degrees / 90) % 2 else size
 
     def pixel_map(self, size: Size) -> Floats:
-        cos, sin = math.cos(math.radians(self.degrees)), math.sin(math.radians(self.degrees))
-        matrix = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
-        if self.lossless:
-            matrix = matrix.round() + 0.0
+        quarters = round(self.degrees / 90)
+        rest = math.radians(self.degrees - 90 * quarters)
+        cos, sin, aspect = math.cos(rest), math.sin(rest), self.pixel_aspect
+        quarter = np.linalg.matrix_power(np.array([[0, 1], [-1, 0]]), quarters)
+        matrix = np.eye(3)
+        matrix[:2, :2] = quarter @ [[cos, sin / aspect], [-sin * aspect, cos]] + 0.0
         centre_in, centre_out = (np.array([size, self.output_size(size)]) - 1) / 2
         matrix[:2, 2] = centre_out - matrix[:2, :2] @ centre_in
         return matrix

@@ -29,9 +29,7 @@ def test_cuda_is_chosen_in_half_precision(pair):
 def test_embeddings_and_energies_agree(pair):
     cpu, gpu = (one.model.embed_images(photos()) for one in pair)
     energies = [one.energy(photos()) for one in pair]
-    print(
-        f"cosine {(cpu * gpu).sum(1).min():.6f}, energy {np.abs(np.diff(energies, axis=0)).max():.1e}"
-    )
+    print(f"cosine {(cpu * gpu).sum(1).min():.6f}, energy {np.ptp(energies, axis=0).max():.1e}")
     assert (cpu * gpu).sum(1).min() > 0.999
     np.testing.assert_allclose(*energies, atol=1e-3)
 

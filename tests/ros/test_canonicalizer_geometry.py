@@ -46,7 +46,7 @@ def lens(feed):
         link = feed.ros.wait_for(
             lambda: [t for one in tf for t in one.transforms if t.header == transform.header], "TF"
         )[-1]
-        assert link.child_frame_id == image.header.frame_id
+        assert link.child_frame_id == image.header.frame_id and abs(info.k[1]) < 1e-6
         point = np.array([0.2, -0.1, 1.5, 1])
         seen = info.k.reshape(3, 3) @ np.linalg.solve(matrix_of(link.transform), point)[:3]
         warped = transform.canonical_from_input.reshape(3, 3) @ k @ point[:3]

@@ -4,7 +4,6 @@ import time
 import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
-from focal_ros.action import MoveCamera
 from geometry_msgs.msg import PoseStamped
 from rcl_interfaces.srv import SetParameters
 from rclpy.action import ActionClient
@@ -12,6 +11,7 @@ from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
+from focal_ros.action import MoveCamera
 from focal_ros.geometry import Pinhole, look_at, pose_from, separation, transform_points
 from focal_ros.io.encodings import decode_depth, decode_raw
 from focal_ros.nodes.tf import TfListener, TfPublisher, matrix_of, nanoseconds, pose_message

@@ -77,7 +77,7 @@ class ActionMover:
         )
         sent_ns = link.now_ns()
         self._exchange = exchange = _Exchange(self._client, goal)
-        link.node.executor.create_task(exchange.send)
+        link.on_executor(exchange.send)
         if not link.wait(lambda: self._is_over(exchange, move), settings.move_timeout_s):
             raise Halt(Outcome.MOVER_FAILED, f"a move took over {settings.move_timeout_s:g} s")
         if exchange.answer is None:
@@ -95,7 +95,7 @@ class ActionMover:
         exchange, self._exchange = self._exchange, None
         if exchange is None or exchange.over:
             return True
-        self._link.node.executor.create_task(exchange.cancel)
+        self._link.on_executor(exchange.cancel)
         timeout_s = self._link.settings.stop_timeout_s
         return bool(self._link.wait(lambda: exchange.over, timeout_s, cancelable=False))
 

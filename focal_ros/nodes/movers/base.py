@@ -49,6 +49,10 @@ class Link:
     def now_ns(self) -> int:
         return int(self.node.get_clock().now().nanoseconds)
 
+    def on_executor(self, work: Callable[[], object]) -> None:
+        assert self.node.executor, "a goal only runs while the node spins"
+        self.node.executor.create_task(work)
+
     def pause(self) -> None:
         if self.cancel.wait(POLL_S):
             raise Halt(Outcome.CANCELED, "canceled")
