@@ -64,7 +64,7 @@ class Rig:
         self.environment["PYTHONPATH"] = f"{ROOT}{os.pathsep}{os.environ.get('PYTHONPATH', '')}"
         # Children start without the probe's DDS profile, as they do for users.
         self.environment.pop("FASTRTPS_DEFAULT_PROFILES_FILE", None)
-        use_dds_profile()
+        use_dds_profile(receive_by_udp=False)
         self.context = rclpy.Context()
         rclpy.init(args=[], context=self.context, signal_handler_options=SignalHandlerOptions.NO)
         self.node = rclpy.create_node("probe", context=self.context)

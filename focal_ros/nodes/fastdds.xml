@@ -1,5 +1,8 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- Fast DDS's own shared-memory segment, 512 kB, is smaller than one VGA frame. -->
+<!--
+For any process that sends frames. Fast DDS's stock shared-memory segment, 512 kB, is smaller than
+one VGA frame, so a best-effort sender overwrites each frame while sending it.
+-->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>
@@ -14,7 +17,6 @@
       <userTransports>
         <transport_id>large_shm</transport_id>
       </userTransports>
-      <listenSocketBufferSize>33554432</listenSocketBufferSize>
     </rtps>
   </participant>
 </profiles>

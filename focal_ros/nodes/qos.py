@@ -68,7 +68,7 @@ class MatchingSubscription:
         if self._subscription.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT:
             return (
                 "the camera has stalled, or its QoS is best-effort and its frames are too large "
-                "for DDS: make it reliable, or give it this package's fastdds.xml"
+                "for DDS: make it reliable, or run `sysctl -w net.core.rmem_max=33554432`"
             )
         return "the publisher is there but sends nothing; has the camera stalled?"
 

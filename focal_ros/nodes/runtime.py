@@ -17,13 +17,19 @@ from rclpy.signals import SignalHandlerOptions
 
 from focal_ros.errors import FocalError
 
-DDS_PROFILE = Path(__file__).with_name("fastdds.xml")
+_LARGE_SOCKET_BYTES = 2**21
 
 
-def use_dds_profile() -> None:
+def use_dds_profile(receive_by_udp: bool) -> None:
     """Makes room for camera frames in Fast DDS, unless the user has a profile of their own."""
+    profile = Path(__file__).with_name("fastdds_udp.xml" if receive_by_udp else "fastdds.xml")
     if not os.environ.get("FASTDDS_DEFAULT_PROFILES_FILE"):
-        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(DDS_PROFILE))
+        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(profile))
+
+
+def sockets_hold_a_frame() -> bool:
+    limit = Path("/proc/sys/net/core/rmem_max")
+    return limit.exists() and int(limit.read_text()) >= _LARGE_SOCKET_BYTES
 
 
 def run(make_node: Callable[[], Node], threads: int = 1) -> NoReturn:
@@ -32,7 +38,7 @@ def run(make_node: Callable[[], Node], threads: int = 1) -> NoReturn:
     A node's `stop()`, if it has one, is called while it still spins, so it can halt a robot.
     A `FocalError` from its constructor or a callback is logged as one line.
     """
-    use_dds_profile()
+    use_dds_profile(receive_by_udp=sockets_hold_a_frame())
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)

@@ -16,13 +16,15 @@ from sensor_msgs.msg import CompressedImage
 from skimage import data as samples
 from std_srvs.srv import SetBool
 
+from benchmarks.watch import Watch
 from focal_ros.io.encodings import decode_raw
 from focal_ros.nodes.images import image_message
+from focal_ros.nodes.runtime import sockets_hold_a_frame
 from focal_ros.settings.canonicalizer import NodeSettings
 from focal_ros.srv import Canonicalize
 
 CAT, CUP = samples.chelsea(), samples.coffee()
-CAMERAS = ["one", "two", "lossy", "jpeg", "faulty", "silent"]
+CAMERAS = ["one", "two", "lossy", "jpeg", "faulty", "silent", "stock"]
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +67,18 @@ def test_a_best_effort_camera_needs_no_setting(module_ros, node):
     lossy = Feed(module_ros, "/lossy", qos_profile_sensor_data)
     lossy.settle(CUP, 3)
     assert "QoS of /lossy/image did not match" in node.output
+
+
+@pytest.mark.skipif(not sockets_hold_a_frame(), reason="net.core.rmem_max is too small")
+def test_a_stock_best_effort_camera_gets_its_large_frames_through(module_ros, node):
+    watch = Watch(module_ros, "/stock")
+    settings = {"reliability": "best_effort", "hz": 10.0}
+    camera = module_ros.start("benchmarks.camera", settings, namespace="/stock")
+    module_ros.wait_for(lambda: watch.arrived, "the first frame")
+    first = min(watch.arrived)
+    module_ros.wait_for(lambda: max(list(watch.truth), default=0) > first + 2.5e9, "more frames")
+    camera.interrupt()
+    assert watch.delivery(first, first + 2 * 10**9).share > 0.8
 
 
 def test_a_compressed_camera_needs_no_setting_and_a_corrupt_jpeg_costs_one_frame(module_ros, node):
