@@ -84,7 +84,7 @@ def beside_the_encoder(source: Any, device: str) -> None:
     from focal_ros.energy.model import ClipModel
     from focal_ros.settings.model import ModelSettings
 
-    model = ClipModel(ModelSettings(device=device))
+    model = ClipModel(ModelSettings(device=device, preset="paper"))  # no 8-bit layers
     scene = load_scene(source)
     renderer = make_renderer(scene, device)
     pinhole = Pinhole.from_fov(model.side, model.side, 60)

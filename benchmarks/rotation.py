@@ -30,12 +30,12 @@ def main() -> None:
         rows = [row for row in csv.DictReader(file) if row["file"].startswith("test/")]
 
     default = Canonicalizer(device=arguments.device)
-    model, vocabulary = default.model, default.vocabulary
-    paper = Canonicalizer(model=model, preset="paper")
+    paper = Canonicalizer(device=arguments.device, preset="paper")
+    model, vocabulary = paper.model, paper.vocabulary
     baseline = Canonicalizer(device=arguments.device, preset="paper", precision="float32")
     timed = {
         "`default`, rotation only": Canonicalizer(
-            model=model, gate=default.gate, transforms=("rotation",)
+            model=default.model, gate=default.gate, transforms=("rotation",)
         ),
         "`default`": default,
     }
@@ -88,7 +88,7 @@ def main() -> None:
             [method, *cells, *([f"{ms:.0f}", f"{baseline_ms / ms:.1f}x"] if ms else ["", ""])]
         )
     count = len(seen["upright photos"]["top-1"])
-    title = f"{count} photos under four turns, {model.device}, {model.dtype}"
+    title = f"{count} photos under four turns, `default` on {default.model.description}"
     print_table(title, ["method", *shares, "ms an image", "speed"], table)
 
 

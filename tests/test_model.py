@@ -40,7 +40,8 @@ def assert_agrees(model, expected, cosine):
 
 def test_every_precision_agrees_with_stock_open_clip(clip):
     expected = stock_embeddings(clip_folder(ModelSettings().model))
-    assert_agrees(clip, expected, 0.999)
+    assert_agrees(clip, expected, 0.995)
+    assert_agrees(ClipModel(ModelSettings(preset="paper")), expected, 0.999)
     for preset in ("default", "paper"):
         assert_agrees(
             ClipModel(ModelSettings(preset=preset, precision="float32")), expected, 0.9999

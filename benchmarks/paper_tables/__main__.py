@@ -40,7 +40,7 @@ def main() -> None:
     transformers.logging.disable_progress_bar()
     transformers.logging.set_verbosity_error()
     bench = Bench(**{name: value for name, value in vars(arguments).items() if name != "only"})
-    print(f"SigLIP B/16 at {bench.model.dtype} on {bench.model.device}; plots in {bench.plots}.")
+    print(f"SigLIP B/16 on {bench.model.description}; plots in {bench.plots}.")
     print(f"At float32 and one image a pass, a pass takes {bench.authors_pass_ms():.0f} ms.")
     for name in arguments.only:
         start = time.perf_counter()

@@ -17,7 +17,7 @@ PHOTOS = 80  # to fit the weights, and as many again to report on
 
 def ablation(bench: Bench) -> None:
     settings = bench.settings.changed(diffusion_model=DDPM)
-    vocabulary, diffusion = Vocabulary(bench.model), DiffusionEnergy(settings)
+    vocabulary, diffusion = Vocabulary(bench.paper_model), DiffusionEnergy(settings)
     times = []
 
     def record(photos: list[Rgb]) -> Floats:
@@ -25,7 +25,7 @@ def ablation(bench: Bench) -> None:
         scores = []
         for photo in photos:
             turned, start = [turn(photo) for turn in TURNS], time.perf_counter()
-            logits = vocabulary.similarities(bench.model.embed_images(turned))
+            logits = vocabulary.similarities(bench.paper_model.embed_images(turned))
             middle = time.perf_counter()
             scores.append(np.column_stack([logits.mean(1), -logits.max(1), diffusion(turned)]))
             times.append([middle - start, time.perf_counter() - middle])

@@ -77,12 +77,18 @@ class Bench:
         return ClipModel(self.settings)
 
     @cached_property
+    def paper_model(self) -> ClipModel:
+        """Never in 8 bits, which would blur the small differences that `paper` goes by."""
+        return ClipModel(self.settings.changed(preset="paper"))
+
+    @cached_property
     def gate(self) -> Gate:
         return Gate(self.settings)
 
     def method(self, preset: str, *transforms: str) -> Metered:
         settings = self.settings.changed(preset=preset, transforms=transforms)
-        return Metered(Canonicalizer(settings, model=self.model, gate=self.gate))
+        model = self.paper_model if preset == "paper" else self.model
+        return Metered(Canonicalizer(settings, model=model, gate=self.gate))
 
     def photos(self, split: str | None = None) -> tuple[list[Rgb], np.ndarray]:
         """Photos and their classes, shuffled so that the first few are a fair sample."""

@@ -53,7 +53,9 @@ def day_night(bench: Bench) -> None:
     rows = {"none: a coin": {"day picked": 0.5}}
     rows["the brighter frame"] = row(np.array([-frame.mean() for frame in frames]))
     for preset in ("paper", "default"):
-        ranker = Ranker(model=bench.model, preset=preset)
+        ranker = Ranker(
+            model=bench.paper_model if preset == "paper" else bench.model, preset=preset
+        )
         start = time.perf_counter()
         rows[preset] = row(ranker(frames).energies)
         rows[preset] |= {"passes": 1, "ms": 1e3 * (time.perf_counter() - start) / len(frames)}

@@ -10,9 +10,10 @@ import numpy as np
 
 from benchmarks.paper_tables.lighting import random_shift
 from benchmarks.report import median_ms, print_table
-from benchmarks.speed.machine import DINO_FLOPS, SIGLIP_FLOPS, copy_rate, matrix_rate
+from benchmarks.speed.machine import DINO_FLOPS, INT8_SHARE, SIGLIP_FLOPS, copy_rate, matrix_rate
 from focal_ros.arrays import Rgb
 from focal_ros.canonicalizer import Canonicalizer
+from focal_ros.energy.model import ClipModel
 from focal_ros.orientation.views import rolled
 from focal_ros.rank import Ranker
 from focal_ros.settings.canonicalizer import CanonicalizerSettings
@@ -66,13 +67,19 @@ def features(settings: CanonicalizerSettings, photos: list[Rgb]) -> None:
         ms = mean_ms(work, inputs)
         large, small = (count / len(inputs) for count in passes.values())
         baseline_ms = (baseline_ms + mean_ms(baseline, inputs[-sample:])) / 2
-        floor_ms = (large * SIGLIP_FLOPS + small * DINO_FLOPS) / rate
+        floor_ms = (
+            large * SIGLIP_FLOPS * (1 - model.int8 * INT8_SHARE / 2) + small * DINO_FLOPS
+        ) / rate
         figures = (f"{large:.2f}", f"{small:.2f}", f"{ms:.1f}", f"{floor_ms:.2f}")
         rows.append([name, *figures, f"{baseline_ms:.0f}", f"{baseline_ms / ms:.1f}x"])
 
     authors(photos[0])
     embed = [lambda image, one=one: one.model.embed_images([image]) for one in (ours, authors)]
     row("one encoder pass", embed[0], photos, embed[1], 3)
+    if model.int8:
+        whole = ClipModel(settings.changed(preset="paper"))
+        ms = mean_ms(lambda image: whole.embed_images([image]), photos[:20])
+        rows.append([f"the same on {whole.description}", "1.00", "0.00", f"{ms:.1f}", "", "", ""])
     paper_gate = Canonicalizer(
         authors.settings, model=authors.model, paper_gate=True, paper_gate_margin=-10, top_k=0
     )
@@ -90,7 +97,7 @@ def features(settings: CanonicalizerSettings, photos: list[Rgb]) -> None:
     shared = {"model": authors.model, "preset": "paper"}
     row(f"rank {len(brackets[0])} frames", Ranker(model=model), brackets, Ranker(**shared), 1)
     header = ["with labels", "large passes", "small passes", "ms", "floor", "`paper`", "speed"]
-    title = f"Python, {len(photos)} photos, {model.device}, {model.dtype}, {rate / 1e9:.2f} TFLOP/s"
+    title = f"Python, {len(photos)} photos, {model.description}, {rate / 1e9:.2f} TFLOP/s"
     print_table(title, header, rows)
 
 

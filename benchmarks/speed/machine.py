@@ -14,6 +14,7 @@ def vit_flops(tokens: int, width: int, layers: int = 12) -> float:
 
 
 SIGLIP_FLOPS, DINO_FLOPS = vit_flops(196, 768), vit_flops(145, 384)
+INT8_SHARE = 0.56  # of SigLIP's FLOPs; VNNI does them at twice bfloat16's rate
 
 
 def matrix_rate(device: torch.device, dtype: torch.dtype) -> float:

@@ -48,10 +48,10 @@ class _Gate:
 
 
 _CAST = _Gate(leave_below=1.0, even=2.0, correct_above=5.0)
-_GAMMA = _Gate(leave_below=1.0, even=0.6, correct_above=2.5)
+_GAMMA = _Gate(leave_below=1.4, even=0.6, correct_above=2.5)
 # Lifting the shadows this far posterises a room that is merely dark, so it takes more proof.
 _STRONG_LOG_GAMMA = 0.8
-_STRONG_GAMMA = _Gate(leave_below=1.0, even=0.6, correct_above=4.5)
+_STRONG_GAMMA = _Gate(leave_below=1.4, even=0.6, correct_above=4.5)
 
 
 def correction(seen: Statistics, estimate: Estimate, color: bool, contrast: bool) -> Lighting:

@@ -16,7 +16,7 @@ from focal_ros.orientation.views import rolled
 
 _UPRIGHT = ("a normal photo", "a professional photo")
 _TURNED = ("an upside-down photo", "a photo rotated 90 degrees")
-_OPEN_ABOVE = 0.04  # System 1's probability, below which a turn is not worth a large pass
+_OPEN_ABOVE = 0.06  # System 1's probability, below which a turn is not worth a large pass
 _SURE = 0.6
 # Weights that make log odds, from a logistic regression on held-out photos.
 _SYSTEM_1, _ENERGY, _PROMPTS, _FITTED_PROMPT = 0.75, 0.8, 0.8, 0.6

@@ -2,52 +2,53 @@
 
 import threading
 from collections.abc import Callable
-from typing import Any
 
 import torch
-from timm.layers import Attention, AttentionPoolLatent, Mlp
+from timm.layers import AttentionPoolLatent, Mlp
 from torch import Tensor, nn
 
 from focal_ros.energy.device import has_onednn
+from focal_ros.energy.packed import PackedBlock, PackedLinear
 
 Forward = Callable[[Tensor], Tensor]
 
 
-class PackedLinear(nn.Module):
-    """`nn.Linear` with its weight laid out for oneDNN once, rather than at every call.
+def prepare(
+    network: nn.Module, device: torch.device, dtype: torch.dtype, int8_sample: Tensor | None = None
+) -> nn.Module:
+    """Moves a frozen network to `device` and `dtype`, in place, with packed layers on a CPU.
 
-    It also takes float32 off MKL, which is several times slower on AMD processors.
+    With `int8_sample`, an input of the network, the layers that follow a norm work in 8 bits.
     """
-
-    def __init__(self, linear: nn.Linear, dtype: torch.dtype, gelu: str | None = None) -> None:
-        super().__init__()
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(linear.weight.to(dtype), 128)
-        self.bias = None if linear.bias is None else linear.bias.to(dtype)
-        self._fused: tuple[Any, ...] = ("gelu", [], gelu) if gelu else ("none", [], "")
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, *self._fused)
-
-
-def prepare(network: nn.Module, device: torch.device, dtype: torch.dtype) -> nn.Module:
-    """Moves a frozen network to `device` and `dtype`, in place, with packed layers on a CPU."""
     if device.type == "cpu" and dtype != torch.float16 and has_onednn():
-        for parent in list(network.modules()):
-            # Only blocks that call their layers; others may multiply by `.weight` themselves.
-            if type(parent) in (Mlp, Attention, AttentionPoolLatent, nn.Sequential):
-                _pack_layers(parent, dtype)
+        _pack(network, dtype, {} if int8_sample is None else _norm_peaks(network, int8_sample))
     return network.to(device, dtype)
 
 
-def _pack_layers(block: Any, dtype: torch.dtype) -> None:
-    if isinstance(block, Mlp) and type(block.act) is nn.GELU and type(block.fc1) is nn.Linear:
-        block.add_module("fc1", PackedLinear(block.fc1, dtype, block.act.approximate))
-        block.act = nn.Identity()
-    if isinstance(block, Attention) and dtype == torch.bfloat16:
-        block.fused_attn = False  # type: ignore[misc]  # plain products are twice as fast here
-    for name, layer in block.named_children():
-        if type(layer) is nn.Linear:
-            block.add_module(name, PackedLinear(layer, dtype))
+def _pack(parent: nn.Module, dtype: torch.dtype, peaks: dict[nn.Module, Tensor]) -> None:
+    # These call their layers; others may multiply by `.weight` themselves.
+    calls_layers = type(parent) in (Mlp, AttentionPoolLatent, nn.Sequential)
+    for name, child in parent.named_children():
+        if PackedBlock.fits(child):
+            parent.add_module(name, PackedBlock(child, dtype, peaks))
+        elif calls_layers and type(child) is nn.Linear:
+            parent.add_module(name, PackedLinear(child.weight, child.bias, dtype))
+        else:
+            _pack(child, dtype, peaks)
+
+
+def _norm_peaks(network: nn.Module, sample: Tensor) -> dict[nn.Module, Tensor]:
+    peaks: dict[nn.Module, Tensor] = {}
+
+    def record(norm: nn.Module, _: object, output: Tensor) -> None:
+        peaks[norm] = output.abs().flatten(0, -2).amax(0)
+
+    norms = (one for one in network.modules() if isinstance(one, nn.LayerNorm))
+    hooks = [norm.register_forward_hook(record) for norm in norms]
+    network(sample)
+    for hook in hooks:
+        hook.remove()
+    return peaks
 
 
 class Graphed:

@@ -1,5 +1,6 @@
 """Choosing the device and the precision."""
 
+import os
 import platform
 
 import torch
@@ -20,9 +21,16 @@ def has_onednn() -> bool:
     return platform.machine() in ("x86_64", "AMD64") and torch.backends.mkldnn.is_available()
 
 
+def has_int8(device: torch.device) -> bool:
+    """Only with VNNI: without it, oneDNN's 8-bit sums can overflow."""
+    native = getattr(torch.cpu, "_is_vnni_supported", bool)
+    capped = "ONEDNN_MAX_CPU_ISA" in os.environ
+    return device.type == "cpu" and has_onednn() and bool(native()) and not capped
+
+
 def pick_dtype(precision: str, device: torch.device) -> torch.dtype:
     """`auto` takes bfloat16 only where the processor computes in it: emulation is slower."""
-    if precision != "auto":
+    if precision not in ("auto", "int8"):
         dtype: torch.dtype = getattr(torch, precision)
         return dtype
     if device.type == "cuda":

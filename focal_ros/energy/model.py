@@ -14,13 +14,15 @@ from torch.nn.functional import interpolate, normalize
 
 from focal_ros.arrays import Floats, Rgb, thumbnail
 from focal_ros.energy.accelerate import Forward, graphed, prepare
-from focal_ros.energy.device import pick_device, pick_dtype
+from focal_ros.energy.device import has_int8, pick_device, pick_dtype
 from focal_ros.energy.loading import clip_folder, load_clip, load_tokenizer
 from focal_ros.energy.text_cache import cached_embeddings
 from focal_ros.errors import FocalError
 from focal_ros.settings.model import ModelSettings
 
 _TEXT_BATCH = 32
+# The `identity` of each model whose accuracy was measured to hold in 8 bits: ViT-B-16-SigLIP.
+_SAFE_IN_INT8 = {"4ea619558959cee1e5ccd847c921467dca88e6c269af7d8d9c5f2f584b17ccb1"}
 
 
 class ClipModel:
@@ -47,16 +49,25 @@ class ClipModel:
             255 * torch.tensor(config[key], device=self.device).view(3, 1, 1)
             for key in ("mean", "std")
         )
+        safe = settings.preset != "paper" and self.identity in _SAFE_IN_INT8
+        int8 = settings.precision == "int8" or (settings.precision == "auto" and safe)
+        if settings.precision == "int8" and not has_int8(self.device):
+            raise FocalError("precision int8 needs the `cpu` device, with AVX-512 VNNI")
+        self.int8 = int8 and has_int8(self.device)
         if settings.preset == "paper" and settings.precision == "float32":
             visual.to(self.device)
             self._forward: Forward = self._encode
             self._batch = 1
         else:
-            prepare(visual, self.device, self.dtype)
+            prepare(visual, self.device, self.dtype, self._sample() if self.int8 else None)
             self._forward = graphed(self._encode, self.device)
             self._batch = 32 if self.device.type == "cuda" else 4  # larger ones leave the cache
         self._seen: ContextVar[dict[bytes, Floats] | None] = ContextVar("seen", default=None)
         self._text_lock = threading.Lock()
+
+    @property
+    def description(self) -> str:
+        return f"{self.device} {str(self.dtype).removeprefix('torch.')}" + " and int8" * self.int8
 
     @contextmanager
     def reuse(self) -> Iterator[dict[bytes, Floats]]:
@@ -105,6 +116,11 @@ class ClipModel:
         if pixels.is_cuda:  # CUDA has no 8-bit filter
             pixels = pixels.float()
         return interpolate(pixels, (self.side,) * 2, mode=self._filter, antialias=True)
+
+    def _sample(self) -> Tensor:
+        """A blotchy input. Which channels grow large hardly depends on the image."""
+        blotches = 0.6 * torch.randn(1, 3, 20, 20, generator=torch.Generator().manual_seed(0))
+        return interpolate(blotches, (self.side,) * 2, mode="bilinear")
 
     def _encode(self, pixels: Tensor) -> Tensor:
         batch = ((pixels.clamp(0, 255) - self._mean) / self._std).to(self.dtype)

@@ -72,7 +72,7 @@ class CanonicalizerNode(LifecycleNode):
         except Exception as error:  # rclpy would swallow it
             self.get_logger().error(f"cannot configure: {describe(error)}")
             return TransitionCallbackReturn.FAILURE
-        self.get_logger().info(f"ready on {canonicalizer.model.device}")
+        self.get_logger().info(f"ready on {canonicalizer.model.description}")
         return SUCCESS
 
     def on_activate(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -112,8 +112,7 @@ class CanonicalizerNode(LifecycleNode):
 
     def _review(self) -> None:
         if self._canonicalizer:
-            model = self._canonicalizer.model
-            device = f"{model.device} {str(model.dtype).removeprefix('torch.')}"
+            device = self._canonicalizer.model.description
             report = DiagnosticArray(status=[one.review(device=device) for one in self._pipelines])
             report.header.stamp = self.get_clock().now().to_msg()
             self._diagnostics.publish(report)

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from focal_ros.settings.energy import EnergySettings
 from focal_ros.settings.model import DeviceSettings, ModelSettings
 
-CONFIDENCE = 0.85
+CONFIDENCE = 0.8
 
 
 class GateSettings(DeviceSettings):

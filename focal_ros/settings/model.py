@@ -10,8 +10,9 @@ from focal_ros.settings.base import Preset, Settings
 class DeviceSettings(Settings):
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """`auto` (CUDA when present), `cpu`, `cuda` or `cuda:N`."""
-    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
-    """`auto` is float16 on CUDA, and the fastest safe precision of the processor otherwise."""
+    precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
+    """`auto` is float16 on CUDA, and otherwise the fastest that is safe for the processor and the
+    model. `int8` puts part of the image encoder in 8 bits."""
 
 
 class ModelSettings(DeviceSettings):
