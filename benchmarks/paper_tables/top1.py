@@ -38,6 +38,9 @@ def clean(bench: Bench) -> None:
         for name in CLASSIFIERS:
             before = hits(bench, name, methods["none"][0][: len(views)], classes)
             row[name] = 100 * (before.mean() - hits(bench, name, views, classes).mean())
+    with_roll, some = bench.method("default", "roll", *TRANSFORMS), photos[: 4 * bench.sample]
+    untouched = float(np.mean([with_roll(rgb).correction.is_identity for rgb in some]))
+    rows["default, with roll"] = {"left byte for byte": untouched, "images": len(some)}
     formats = {"left byte for byte": ".1%", **dict.fromkeys(CLASSIFIERS, ".1f")}
     bench.table("clean", "Clean photos, all transforms on: points of top-1 lost", formats, rows)
 

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-import rclpy.task
 from rclpy.action import ActionServer, CancelResponse
 from rclpy.action.server import ServerGoalHandle
 from rclpy.callback_groups import ReentrantCallbackGroup
@@ -32,6 +31,7 @@ from focal_ros.nodes.runtime import run
 from focal_ros.nodes.tf import TfListener
 from focal_ros.nodes.view_markers import search_markers
 from focal_ros.nodes.view_messages import feedback_message, goal_of, result_message
+from focal_ros.nodes.waiting import result_of
 from focal_ros.settings.active import ActiveVisionSettings
 
 MOVERS: dict[str, Callable[[Link], Mover]] = {
@@ -60,7 +60,6 @@ class ActiveVision(Node):
         self._worker = ThreadPoolExecutor(1, "search")
         self._running: ServerGoalHandle | None = None
         self._closing = False
-        self._woken = self.create_guard_condition(lambda: None)
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
         self._markers = self.create_publisher(MarkerArray, "~/markers", latched)
         self._server = ActionServer(
@@ -100,7 +99,7 @@ class ActiveVision(Node):
             self._cancel.clear()
             self._running = handle
             try:
-                result = await self._off_the_executor(partial(self._search, handle))
+                result = await result_of(self._worker.submit(self._search, handle), self)
             except FocalError as error:
                 result = Result(Outcome.INVALID_GOAL, str(error))
             finally:
@@ -114,18 +113,6 @@ class ActiveVision(Node):
             handle.canceled() if handle.is_cancel_requested else handle.abort()
         optical_frame = self._robot.optical_frame if self._robot else ""
         return result_message(result, self._header(handle), optical_frame)
-
-    async def _off_the_executor(self, work: Callable[[], Result]) -> Result:
-        executor = self.executor
-        assert executor is not None  # it is running this coroutine
-        job, done = self._worker.submit(work), rclpy.task.Future(executor=executor)
-        job.add_done_callback(lambda _: executor.create_task(self._wake, done))
-        await done
-        return job.result()
-
-    def _wake(self, done: rclpy.task.Future) -> None:
-        done.set_result(None)
-        self._woken.trigger()  # rclpy resumes a coroutine only when something else has happened
 
     def _search(self, handle: ServerGoalHandle) -> Result:
         request, settings = handle.request, self._settings

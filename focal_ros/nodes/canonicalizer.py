@@ -1,13 +1,12 @@
 """The `canonicalizer` lifecycle node."""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.clock import Clock, ClockType, JumpThreshold
 from rclpy.duration import Duration
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
-from rclpy.task import Future
 from std_srvs.srv import SetBool
 
 from focal_ros.errors import FocalError
@@ -20,6 +19,7 @@ from focal_ros.nodes.parameters import Parameters
 from focal_ros.nodes.pipeline import Pipeline
 from focal_ros.nodes.runtime import run
 from focal_ros.nodes.tf import TfListener, TfPublisher
+from focal_ros.nodes.waiting import result_of
 from focal_ros.settings.canonicalizer import NodeSettings
 from focal_ros.srv import Canonicalize
 from focal_ros.worker import Worker
@@ -139,20 +139,17 @@ class CanonicalizerNode(LifecycleNode):
 
     async def _on_request(self, request: Any, response: Any) -> Any:
         """Takes its turn on the worker, while frames go on flowing."""
-        done = Future()
+        done: Future[Any] = Future()
 
         def answer() -> None:
             try:
                 self._answer(request.image, response)
             except Exception as error:
                 response.message = describe(error)
-            done.set_result(None)
-            if self.executor:
-                self.executor.wake()
+            done.set_result(response)
 
         self._worker.offer(done, answer)
-        await done
-        return response
+        return await result_of(done, self)
 
     def _answer(self, image: Any, response: Any) -> None:
         if not (self._active and (canonicalizer := self._canonicalizer)):
