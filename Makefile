@@ -6,8 +6,9 @@ SOURCED := $(if $(AMENT_PREFIX_PATH),$(ROS_DISTRO))
 VENV := $(CURDIR)/.venv$(SOURCED:%=-%)
 ROS := $(CURDIR)/.ros$(SOURCED:%=-%)
 RUN := source "$(ROS)/env.sh" &&
-COLCON := $(RUN) flock "$(ROS)" colcon --log-base "$(ROS)/log" build \
+COLCON := $(RUN) colcon --log-base "$(ROS)/log" build \
 	--build-base "$(ROS)/build" --install-base "$(ROS)/install"
+QUIETLY := > "$(ROS)/last.log" 2>&1 || { tail -n 60 "$(ROS)/last.log"; false; }
 READY := $(notdir $(ROS))/env.sh
 
 .PHONY: demo test lint build docs
@@ -26,7 +27,8 @@ docs: $(READY)
 	$(RUN) python -m tools.parameter_page > docs/parameters.md
 
 build: $(READY)
-	$(COLCON) --paths .
+	@echo "Building with colcon."
+	@$(COLCON) --paths . $(QUIETLY)
 
 $(READY): pyproject.toml tools/ros-wheels.txt tools/complete_wheels.py
 	$(PYTHON) -m venv $(if $(SOURCED),--system-site-packages) "$(VENV)"
@@ -39,5 +41,5 @@ $(READY): pyproject.toml tools/ros-wheels.txt tools/complete_wheels.py
 		'[ ! -f "$(ROS)/install/local_setup.bash" ] || source "$(ROS)/install/local_setup.bash"' > $@
 ifeq ($(SOURCED),)
 	$(RUN) python tools/complete_wheels.py "$(ROS)/src"
-	$(COLCON) --base-paths "$(ROS)/src"
+	@$(COLCON) --base-paths "$(ROS)/src" $(QUIETLY)
 endif

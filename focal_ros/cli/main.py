@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -18,6 +19,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 on success, 1 if some inputs failed, 2 if nothing could be done."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label or a path may not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
     parser = _Parser(prog="focal", description="Robust perception without retraining.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
