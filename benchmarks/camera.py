@@ -18,7 +18,7 @@ from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import Image, Temperature
+from sensor_msgs.msg import CompressedImage, Image, Temperature
 from std_msgs.msg import Header
 
 from benchmarks.photos import photos
@@ -43,6 +43,8 @@ class CameraSettings(Settings):
     reliability: Literal["reliable", "best_effort"] = "reliable"
     bad_share: float = 0.0
     """Share of frames that are cut short or have an unknown encoding."""
+    jpeg: bool = False
+    """Repeat the first frame as a JPEG, which is cheap to send and dear to serve."""
     clock_hz: float = 0.0
     """Rate of /clock; 0 for none."""
 
@@ -77,17 +79,25 @@ class Camera(Node):
         super().__init__("camera")
         self._settings = settings = Parameters(self, CameraSettings).settings
         qos = QoSProfile(depth=5, reliability=ReliabilityPolicy[settings.reliability.upper()])
-        self._images = self.create_publisher(Image, "image", qos)
+        kind, topic = (CompressedImage, "image/compressed") if settings.jpeg else (Image, "image")
+        self._images = self.create_publisher(kind, topic, qos)
         self._truth = self.create_publisher(Temperature, "truth", 1000)  # any stamped number
         self._frames, self._random = turned_frames(settings), np.random.default_rng(0)
         self._next = next(self._frames)
-        self.create_timer(1 / settings.hz, self._publish)
+        data = cv2.imencode(".jpg", self._next[0][..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 50])[1]
+        self._jpeg = CompressedImage(format="jpeg", data=data.tobytes())
+        self.create_timer(1 / settings.hz, self._repeat if settings.jpeg else self._publish)
         if settings.clock_hz:
             clock = self.create_publisher(Clock, "/clock", 1)
             self.create_timer(
                 1 / settings.clock_hz,
                 lambda: clock.publish(Clock(clock=stamp_message(time.time_ns()))),
             )
+
+    def _repeat(self) -> None:
+        self._jpeg.header.stamp = stamp_message(time.time_ns())
+        self._images.publish(self._jpeg)
+        self._truth.publish(Temperature(header=self._jpeg.header, temperature=self._next[1]))
 
     def _publish(self) -> None:
         frame, degrees = self._next

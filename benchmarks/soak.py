@@ -14,7 +14,7 @@ from benchmarks.rig import Rig
 from benchmarks.watch import Watch
 
 WARM_UP_SHARE = 0.1
-FLOOD_S = 20.0
+FLOOD_S = 10.0
 
 
 def endure(video: str, minutes: float) -> list[list[str]]:
@@ -41,11 +41,14 @@ def endure(video: str, minutes: float) -> list[list[str]]:
 
 
 def flood(video: str) -> list[list[str]]:
-    """Small frames, as fast as a camera process can send them."""
+    """4K JPEGs, at more than ten times the rate at which they can be decoded."""
     with Rig() as rig:
         watch, node = Watch(rig), rig.start("canonicalizer")
         rig.wait_for(lambda: "ready on" in node.output, "the node")
-        rig.start("benchmarks.camera", {"video": video, "hz": 5000.0, "width": 160, "height": 120})
+        rig.start(
+            "benchmarks.camera",
+            {"video": video, "hz": 300.0, "width": 3840, "height": 2160, "jpeg": True},
+        )
         rig.wait_for(lambda: watch.arrived, "frames")
         start_ns, half_ns = time.time_ns(), round(FLOOD_S / 2 * 1e9)
         time.sleep(FLOOD_S + 1)
