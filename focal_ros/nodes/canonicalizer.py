@@ -1,5 +1,6 @@
 """The `canonicalizer` lifecycle node."""
 
+import gc
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
 
@@ -93,10 +94,14 @@ class CanonicalizerNode(LifecycleNode):
 
     def _load(self) -> "Canonicalizer":
         chosen_labels(self._config.settings)  # a bad file is reported before the slow import
-        from focal_ros.canonicalizer import Canonicalizer
-
         self.get_logger().info("loading the models; a first start also downloads them")
-        self._canonicalizer = Canonicalizer(self._config.settings)
+        gc.disable()  # these imports make a million objects and no garbage
+        try:
+            from focal_ros.canonicalizer import Canonicalizer
+
+            self._canonicalizer = Canonicalizer(self._config.settings)
+        finally:
+            gc.enable()
         return self._canonicalizer
 
     def _switch(self, active: bool, passing: bool) -> None:
