@@ -112,6 +112,10 @@ def make_workstation(stack: ExitStack) -> list[str]:
         ip(f"address add 192.0.2.{number}/24 dev cable", *host)
         ip("link set lo up", *host)
         ip("link set cable up", *host)
+    # The kernel marks a link as running up to a second later, and DDS skips it until then.
+    for host in ([], there):
+        while b"state UP" not in subprocess.check_output([*host, "ip", "link", "show", "cable"]):
+            time.sleep(0.05)
     return there
 
 

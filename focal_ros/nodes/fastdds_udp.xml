@@ -2,7 +2,6 @@
 <!--
 As fastdds.xml, and it also asks to be sent to over UDP. That buffer is the receiver's to enlarge,
 whereas a shared-memory segment is the sender's, so it serves cameras with stock settings.
-runtime.py fills in this host's addresses: a wildcard there would cut off every other host.
 -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
@@ -27,7 +26,7 @@ runtime.py fills in this host's addresses: a wildcard there would cut off every 
       </userTransports>
       <useBuiltinTransports>false</useBuiltinTransports>
       <defaultUnicastLocatorList>
-        <!-- addresses -->
+        <locator><udpv4/></locator>
       </defaultUnicastLocatorList>
     </rtps>
   </participant>

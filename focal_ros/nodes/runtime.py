@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import sys
 import threading
 import traceback
@@ -10,7 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-import psutil
 import rclpy
 from rclpy.executors import MultiThreadedExecutor, SingleThreadedExecutor
 from rclpy.logging import get_logger
@@ -24,22 +22,9 @@ _LARGE_SOCKET_BYTES = 2**21
 
 def use_dds_profile(receive_by_udp: bool) -> None:
     """Makes room for camera frames in Fast DDS, unless the user has a profile of their own."""
-    if not any(os.environ.get(f"{name}_DEFAULT_PROFILES_FILE") for name in ("FASTDDS", "FASTRTPS")):
-        profile = _udp_profile() if receive_by_udp else Path(__file__).with_name("fastdds.xml")
-        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(profile)
-
-
-def _udp_profile() -> Path:
-    """A file in memory, with the addresses that Fast DDS itself would announce."""
-    found = (one for interface in psutil.net_if_addrs().values() for one in interface)
-    addresses = [one.address for one in found if one.family == socket.AF_INET]
-    outer = [address for address in addresses if not address.startswith("127.")]
-    locator = "<locator><udpv4><address>{}</address></udpv4></locator>"
-    locators = "".join(map(locator.format, outer or ["127.0.0.1"]))
-    template = Path(__file__).with_name("fastdds_udp.xml").read_text()
-    path = Path(f"/proc/self/fd/{os.memfd_create('fastdds.xml')}")
-    path.write_text(template.replace("<!-- addresses -->", locators))
-    return path
+    profile = Path(__file__).with_name("fastdds_udp.xml" if receive_by_udp else "fastdds.xml")
+    if not os.environ.get("FASTDDS_DEFAULT_PROFILES_FILE"):
+        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(profile))
 
 
 def sockets_hold_a_frame() -> bool:
