@@ -47,3 +47,8 @@ def thumbnail(image: Pixels, side: int) -> Pixels:
         even = image[: 2 * height, : 2 * width]
         image = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
     return image
+
+
+def dot(vectors: Floats, rows: Floats) -> Floats:
+    """`vectors @ rows.T` without BLAS, whose threads would then spin on the encoder's cores."""
+    return np.einsum("...d,nd->...n", vectors, rows)

@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from focal_ros.arrays import Floats, Rgb
-from focal_ros.orientation.backbone import SIDE, Backbone
+from focal_ros.orientation.backbone import SIDE, load_backbone
 from focal_ros.orientation.head import SHIPPED, Head
 from focal_ros.orientation.tilt import VIEWS_DEG, levelling_deg
 from focal_ros.orientation.views import disc, rolled, square
@@ -59,17 +57,17 @@ class Gate:
         given = dict(settings or {})
         own = GateSettings(**{key: given[key] for key in GateSettings.model_fields if key in given})
         self.head = Head.load(Path(own.head) if own.head else SHIPPED)
-        self.backbone = Backbone(own)
+        self.backbone = load_backbone(own)
 
     def turn(self, rgb: Rgb, confidence: float = CONFIDENCE) -> Verdict:
         """Quarter turns. Looks at the input; then at its likeliest other turn; then at the rest."""
         view = square(rgb, SIDE)
         glances, uprightness = np.zeros((4, 4)), np.zeros(4)  # by view; glances also by turn
 
-        def look(quarters: Sequence[int]) -> Tensor:
+        def look(quarters: Sequence[int]) -> Floats:
             features = self._features([np.rot90(view, k) for k in quarters])
-            uprightness[list(quarters)] = (features @ self.head.uprightness).numpy()
-            for k, logits in zip(quarters, self.head.glance(features).numpy(), strict=True):
+            uprightness[list(quarters)] = self.head.uprightness(features)
+            for k, logits in zip(quarters, self.head.glance(features), strict=True):
                 glances[k] = logits[(k - np.arange(4)) % 4]
             return features
 
@@ -89,10 +87,9 @@ class Gate:
     def roll(self, rgb: Rgb, confidence: float = CONFIDENCE) -> Verdict:
         """Any angle: levels the image, then picks among its quarter turns."""
         features = self._features([disc(rgb, degrees, SIDE) for degrees in VIEWS_DEG.tolist()])
-        tilt_deg = levelling_deg((features @ self.head.harmonics).numpy(), rgb)
+        tilt_deg = levelling_deg(self.head.harmonics(features), rgb)
         verdict = self.turn(rolled(rgb, tilt_deg) if tilt_deg else rgb, confidence)
         return replace(verdict, tilt_deg=tilt_deg)
 
-    @torch.inference_mode()
-    def _features(self, views: Sequence[Rgb]) -> Tensor:
+    def _features(self, views: Sequence[Rgb]) -> Floats:
         return self.head.standardized(self.backbone(views))

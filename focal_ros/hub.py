@@ -8,6 +8,7 @@ from huggingface_hub import snapshot_download
 
 from focal_ros.errors import FocalError, first_line
 
+CLIP_CONFIG, CLIP_WEIGHTS = "open_clip_config.json", "open_clip_model.safetensors"
 # Configuration and tokenizer files. Pickled weights are never fetched.
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
 
@@ -39,3 +40,23 @@ def model_folder(name: str, patterns: Sequence[str]) -> Path:
     if lacking := missing(folder):
         raise FocalError(f"model '{name}' has no {' and no '.join(lacking)}")
     return folder
+
+
+def clip_folder(name: str) -> Path:
+    """Resolves a repository, a folder, or open_clip's own `ARCHITECTURE[:TAG]`."""
+    name = name.removeprefix("hf-hub:").removeprefix("local-dir:")
+    if "/" not in name and not Path(name).is_dir():
+        name = _repository(name)
+    return model_folder(name, [CLIP_CONFIG, CLIP_WEIGHTS])
+
+
+def _repository(name: str) -> str:
+    import open_clip
+
+    architecture, _, tag = name.partition(":")
+    if not (tags := open_clip.list_pretrained_tags_by_model(architecture)):
+        return name
+    tag = tag or (tags[0] if len(tags) == 1 else "")
+    if not (repository := open_clip.get_pretrained_cfg(architecture, tag).get("hf_hub")):
+        raise FocalError(f"model '{name}': use {architecture}:TAG with one of {', '.join(tags)}")
+    return str(repository.rpartition("/")[0])

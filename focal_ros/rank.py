@@ -12,13 +12,11 @@ from focal_ros.arrays import Floats, Rgb, check_rgb, thumbnail
 from focal_ros.energy.base import Energy, WeightedSum
 from focal_ros.energy.clip import PromptEnergy
 from focal_ros.energy.compose import make_energy
-from focal_ros.energy.diffusers_models import load_vae
 from focal_ros.energy.exposure import exposure_energy
 from focal_ros.energy.labels import Vocabulary
 from focal_ros.energy.model import ClipModel
 from focal_ros.errors import FocalError
 from focal_ros.label_files import chosen_labels
-from focal_ros.latent_line import LatentLine
 from focal_ros.settings.rank import RankSettings
 
 _BATCH = 16
@@ -82,6 +80,8 @@ class Ranker:
 
     def between(self, first: Rgb, second: Rgb) -> LineRanking:
         """Searches the line between the VAE latents of two frames of one view."""
+        from focal_ros.latent_line import LatentLine  # it needs torch
+
         check_rgb(first)
         check_rgb(second)
         line = LatentLine(self._vae, first, second)
@@ -98,4 +98,6 @@ class Ranker:
     def _vae(self) -> Any:
         if not self.settings.vae:
             raise FocalError("searching between two frames needs the `vae` setting")
+        from focal_ros.energy.diffusers_models import load_vae
+
         return load_vae(self.settings.vae).to(self.model.device)

@@ -36,6 +36,47 @@ def test_help_imports_nothing_heavy():
     assert "canonicalize" in out and out.endswith("set()\n")
 
 
+def test_a_warm_start_on_the_cpu_imports_no_torch_and_reports_to_nobody(configured, monkeypatch):
+    if configured().model.device != "cpu":
+        pytest.skip("a GPU needs torch")
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    out = python(
+        "import os, sys, numpy; from benchmarks.photos import photos\n"
+        "def watch(event, details):\n"
+        "    if event == 'import' and details[0] == 'onnxruntime':\n"
+        "        print(os.environ.get('ORT_DISABLE_TELEMETRY'))\n"
+        "sys.addaudithook(watch)\n"
+        "from focal_ros.canonicalizer import Canonicalizer\n"
+        "result = Canonicalizer(device='cpu')(numpy.rot90(photos()[0]))\n"
+        "print(result.rotation_deg, 'torch' in sys.modules)"
+    )
+    assert out == "1\n270.0 False\n"
+
+
+def test_a_version_1_head_reads_as_the_torch_layers_that_wrote_it(tmp_path):
+    torch.manual_seed(0)
+    nn, stored = torch.nn, torch.nn.Module()
+    stored.glance = nn.Sequential(
+        nn.Dropout(), nn.Linear(4608, 128), nn.GELU(), nn.Dropout(), nn.Linear(128, 4)
+    )
+    stored.surface = nn.Linear(4608, 1)
+    shapes = {"mean": (3, 4, 384), "scale": (3, 4, 384), "harmonics": (4608, 8)}
+    for name, shape in (shapes | {"uprightness": (4608,), "direction": (768,)}).items():
+        stored.register_buffer(name, 0.5 + torch.rand(shape))
+    about = {"format": "focal_ros orientation head", "version": "1", "clip_id": "some model"}
+    save_file(stored.eval().requires_grad_(False).state_dict(), tmp_path / "head", about)
+    head, features = Head.load(tmp_path / "head"), torch.randn(2, 3, 4, 384)
+    x = ((features - stored.mean) / stored.scale).flatten(1)
+    for reading, expected in {
+        head.glance: stored.glance(x),
+        head.surface: stored.surface(x)[:, 0],
+        head.uprightness: x @ stored.uprightness,
+        head.harmonics: x @ stored.harmonics,
+    }.items():
+        found = reading(head.standardized(features.numpy()))
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
+
+
 def test_fit_learns_the_users_idea_of_upright_and_keeps_the_rest(tmp_path, capsys):
     ours = np.rot90(samples.coffee())  # this user's cups stand on a wall
     write_image(tmp_path / "frames/cup.png", ours)

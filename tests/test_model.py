@@ -1,5 +1,8 @@
+import hashlib
 import json
 import shutil
+import struct
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -10,13 +13,13 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from benchmarks.photos import photos
+from focal_ros.cache import cached
 from focal_ros.energy.base import WeightedSum
 from focal_ros.energy.clip import ClipEnergy, PromptEnergy
 from focal_ros.energy.labels import Vocabulary
-from focal_ros.energy.loading import clip_folder
 from focal_ros.energy.model import ClipModel
-from focal_ros.energy.text_cache import cached_embeddings
 from focal_ros.errors import FocalError
+from focal_ros.hub import clip_folder
 from focal_ros.settings.model import ModelSettings
 
 TEXTS = ["a cat", "a cup of coffee"]
@@ -42,10 +45,13 @@ def test_every_precision_agrees_with_stock_open_clip(clip):
     expected = stock_embeddings(clip_folder(ModelSettings().model))
     assert_agrees(clip, expected, 0.995)
     assert_agrees(ClipModel(ModelSettings(preset="paper")), expected, 0.999)
-    for preset in ("default", "paper"):
-        assert_agrees(
-            ClipModel(ModelSettings(preset=preset, precision="float32")), expected, 0.9999
-        )
+    assert_agrees(ClipModel(ModelSettings(preset="paper", precision="float32")), expected, 0.9999)
+
+
+def test_an_embedding_does_not_depend_on_its_batch(clip):
+    np.testing.assert_array_equal(
+        clip.embed_images(photos())[2:3], clip.embed_images(photos()[2:3])
+    )
 
 
 @pytest.fixture
@@ -62,8 +68,13 @@ def tiny(tmp_path):
     return tmp_path
 
 
-def test_another_architecture_loads_from_a_folder(tiny):
-    assert_agrees(ClipModel(ModelSettings(model=str(tiny))), stock_embeddings(tiny), 0.995)
+@pytest.mark.parametrize("precision", ["auto", "int8"])
+def test_another_architecture_loads_from_a_folder(tiny, precision, monkeypatch):
+    monkeypatch.setenv("FOCAL_CACHE", str(tiny / "cache"))
+    monkeypatch.chdir(tiny)
+    model = ClipModel(ModelSettings(model=".", device="cpu", precision=precision))
+    assert (model.precision == "int8") == (precision == "int8")
+    assert_agrees(model, stock_embeddings(tiny), 0.995)
 
 
 def test_pickled_weights_are_refused(tiny):
@@ -72,11 +83,12 @@ def test_pickled_weights_are_refused(tiny):
         ClipModel(ModelSettings(model=str(tiny)))
 
 
-def test_truncated_weights_are_refused(tiny):
+@pytest.mark.parametrize("precision", ["auto", "int8"])
+def test_truncated_weights_are_refused(tiny, precision):
     weights = tiny / "open_clip_model.safetensors"
     weights.write_bytes(weights.read_bytes()[:-100])
-    with pytest.raises(FocalError, match="cannot load the model"):
-        ClipModel(ModelSettings(model=str(tiny)))
+    with pytest.raises(FocalError, match=r"^cannot load the model"):
+        ClipModel(ModelSettings(model=str(tiny), device="cpu", precision=precision))
 
 
 def test_open_clips_own_names_resolve_to_the_same_files(clip):
@@ -118,11 +130,10 @@ def test_one_label_attracts_and_can_be_denied(clip):
 
 def test_the_cache_survives_damage_and_many_writers(tmp_path, monkeypatch):
     monkeypatch.setenv("FOCAL_CACHE", str(tmp_path))
-    rows, calls = np.random.default_rng(0).random((2, 50_000), np.float32), []
+    rows, calls = np.random.default_rng(0).bytes(400_000), []
 
     def fetch(_=None):
-        found = cached_embeddings("model", TEXTS, lambda: calls.append(1) or rows)
-        np.testing.assert_array_equal(found, rows)
+        assert cached("test-v1", TEXTS, lambda: calls.append(1) or rows) == rows
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(fetch, range(32)))
@@ -133,3 +144,20 @@ def test_the_cache_survives_damage_and_many_writers(tmp_path, monkeypatch):
         calls.clear()
         fetch()
         assert len(calls) == recomputed and entry.read_bytes() == whole
+
+
+def test_a_cache_that_cannot_be_written_only_warns(tmp_path, monkeypatch, caplog):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("FOCAL_CACHE", str(tmp_path / "file/cache"))
+    assert cached("test-v1", TEXTS, lambda: b"rows") == b"rows"
+    assert "cannot write" in caplog.text
+
+
+def test_a_version_1_text_entry_is_read(tiny, monkeypatch):
+    monkeypatch.setenv("FOCAL_CACHE", str(tiny))
+    model = ClipModel(ModelSettings(model=str(tiny), precision="float32"))
+    key = hashlib.sha256(json.dumps([f"{model.identity} torch.float32", TEXTS]).encode())
+    rows = np.eye(2, 16, dtype="<f4")
+    entry = rows.tobytes() + struct.pack("<I", zlib.crc32(rows.tobytes()))
+    (tiny / f"text-v1-{key.hexdigest()[:32]}.bin").write_bytes(entry)
+    np.testing.assert_array_equal(model.embed_texts(TEXTS), rows)

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from focal_ros.arrays import Floats, Rgb
+from focal_ros.arrays import Floats, Rgb, dot
 from focal_ros.choosers.rotation_paper import score_turns, whole_view
 from focal_ros.decision import Basis, Turn
 from focal_ros.energy.base import Energy, WeightedSum
 from focal_ros.energy.clip import PromptEnergy
-from focal_ros.energy.labels import similarities
 from focal_ros.energy.model import ClipModel
 from focal_ros.gate import Gate, Verdict
 from focal_ros.orientation.views import rolled
@@ -28,10 +27,10 @@ class GatedRotation:
     ) -> None:
         self._system_1 = gate.roll if roll else gate.turn
         self._confidence = confidence
-        direction = gate.head.direction.numpy()[None]
+        direction = gate.head.weights["direction"][None]
 
         def fitted(images: Sequence[Rgb]) -> Floats:
-            return -similarities(model.embed_images(images), direction)[:, 0]
+            return -dot(model.embed_images(images), direction)[:, 0]
 
         self._energy = WeightedSum(
             [

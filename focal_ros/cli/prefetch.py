@@ -24,9 +24,8 @@ def run(arguments: argparse.Namespace) -> int:
     import numpy as np
 
     from focal_ros.canonicalizer import Canonicalizer
-    from focal_ros.energy.loading import clip_folder
     from focal_ros.gate import Gate
-    from focal_ros.hub import model_folder
+    from focal_ros.hub import clip_folder, model_folder
 
     # The gate comes whatever the preset, since the view search uses it too.
     Canonicalizer(settings, gate=Gate(settings))(np.zeros((8, 8, 3), np.uint8))

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from focal_ros.arrays import Floats, Rgb
-from focal_ros.energy.labels import Vocabulary, similarities
+from focal_ros.arrays import Floats, Rgb, dot
+from focal_ros.energy.labels import Vocabulary
 from focal_ros.energy.model import ClipModel
 
 
@@ -42,4 +42,4 @@ class PromptEnergy:
         return self.of_embeddings(self._model.embed_images(images))
 
     def of_embeddings(self, embeddings: Floats) -> Floats:
-        return similarities(embeddings, self._direction)[..., 0]
+        return dot(embeddings, self._direction)[..., 0]

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from focal_ros.arrays import Floats, Rgb
-from focal_ros.energy.device import pick_device, pick_dtype
 from focal_ros.energy.diffusers_models import encode, load_pipeline, to_pixels
 from focal_ros.errors import FocalError
+from focal_ros.networks.device import pick_device, pick_float
 from focal_ros.settings.energy import EnergySettings
 
 _BATCH_CELLS = 2**15  # of the U-Net's input in one pass: 8 latents of 64x64, 32 images of 32x32
@@ -27,7 +27,8 @@ class DiffusionEnergy:
     def __init__(self, settings: EnergySettings) -> None:
         name, device = settings.diffusion_model, pick_device(settings.device)
         pipeline = load_pipeline(name)
-        self._unet = pipeline.unet.to(device, pick_dtype(settings.precision, device))
+        dtype = getattr(torch, pick_float(settings.precision, device))
+        self._unet = pipeline.unet.to(device, dtype)
         self._vae = getattr(pipeline, "vae", None) or getattr(pipeline, "vqvae", None)
         shape = np.broadcast_to(self._unet.config.sample_size, 2)  # height, width
         channels, shrink = 3, 1

@@ -1,11 +1,12 @@
 """Zero-shot labels."""
 
 from collections.abc import Sequence
+from importlib.metadata import version
 
 import numpy as np
-import open_clip
 
-from focal_ros.arrays import Floats
+from focal_ros.arrays import Floats, dot
+from focal_ros.cache import cached
 from focal_ros.decision import Label
 from focal_ros.energy.model import ClipModel
 from focal_ros.label_files import chosen_labels
@@ -19,7 +20,7 @@ class Vocabulary:
 
     def __init__(self, model: ClipModel, names: Sequence[str] = ()) -> None:
         self.model = model
-        self.names = tuple(names or open_clip.IMAGENET_CLASSNAMES)
+        self.names = tuple(names or imagenet_names())
         self.embeddings = model.embed_texts([TEMPLATE.format(name) for name in self.names])
         # A lone label would always score 1, so it is weighed against "anything at all".
         self._rivals = self.embeddings
@@ -33,17 +34,23 @@ class Vocabulary:
 
     def similarities(self, embeddings: Floats) -> Floats:
         """Cosine similarities, (..., labels), of image embeddings, (..., D)."""
-        return similarities(embeddings, self.embeddings)
+        return dot(embeddings, self.embeddings)
 
     def top(self, embedding: Floats, k: int) -> list[Label]:
         """The best `k` labels of one embedding, (D,), scored by a softmax over all labels."""
-        logits = self.model.logit_scale * similarities(embedding, self._rivals).astype(float)
+        logits = self.model.logit_scale * dot(embedding, self._rivals).astype(float)
         weights = np.exp(logits - logits.max())
         scores = weights[: len(self.names)] / weights.sum()
         best = np.argsort(-scores, kind="stable")[:k]
         return [Label(self.names[index], float(scores[index])) for index in best]
 
 
-def similarities(images: Floats, texts: Floats) -> Floats:
-    # Not `@`: BLAS would wake its own threads, which then spin on the encoder's cores.
-    return np.einsum("...d,nd->...n", images, texts)
+def imagenet_names() -> list[str]:
+    """open_clip's list. It is cached because importing open_clip takes seconds."""
+
+    def read() -> bytes:
+        from open_clip import IMAGENET_CLASSNAMES
+
+        return "\n".join(IMAGENET_CLASSNAMES).encode()
+
+    return cached("names-v1", version("open_clip_torch"), read).decode().split("\n")

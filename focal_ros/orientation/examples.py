@@ -6,13 +6,12 @@ from typing import TypeVar
 
 import cv2
 import numpy as np
-import torch
-from torch import Tensor
 
-from focal_ros.arrays import Pixels, Rgb
+from focal_ros.arrays import Floats, Pixels, Rgb
 from focal_ros.energy.model import ClipModel
 from focal_ros.errors import FocalError
-from focal_ros.orientation.backbone import SIDE, Backbone
+from focal_ros.networks.base import Encoder
+from focal_ros.orientation.backbone import SIDE
 from focal_ros.orientation.surfaces import surface
 from focal_ros.orientation.views import disc, rolled, square
 from focal_ros.transforms.lighting import Lighting
@@ -26,17 +25,17 @@ _MOST_EMBEDDED = 1200  # photos; the large model is the slow part, and gains lit
 
 @dataclass(frozen=True)
 class Examples:
-    turns: Tensor  # (N, 4, *FEATURES), of a square turned by 0, 90, 180 and 270 degrees
-    discs: Tensor  # (M, *FEATURES)
-    discs_deg: Tensor  # (M,) how far each was turned
-    surfaces: Tensor  # (S, *FEATURES), of views that have no up
-    embeddings: Tensor  # (K, 4, D), CLIP's, of a photo's four turns
+    turns: Floats  # (N, 4, *FEATURES), of a square turned by 0, 90, 180 and 270 degrees
+    discs: Floats  # (M, *FEATURES)
+    discs_deg: Floats  # (M,) how far each was turned
+    surfaces: Floats  # (S, *FEATURES), of views that have no up
+    embeddings: Floats  # (K, 4, D), CLIP's, of a photo's four turns
 
 
 def collect(
     sources: Sequence[Source],
     read: Callable[[Source], Rgb | None],
-    backbone: Backbone,
+    backbone: Encoder,
     clip: ClipModel,
     seed: int = 0,
 ) -> Examples:
@@ -64,11 +63,11 @@ def collect(
     if not embeddings:
         raise FocalError("no image could be read, so nothing was fitted")
     return Examples(
-        torch.stack(turns),
-        torch.cat(discs),
-        torch.tensor(np.concatenate(angles), dtype=torch.float32),
-        torch.cat(surfaces),
-        torch.from_numpy(np.stack(embeddings)),
+        np.stack(turns),
+        np.concatenate(discs),
+        np.concatenate(angles, dtype=np.float32),
+        np.concatenate(surfaces),
+        np.stack(embeddings),
     )
 
 

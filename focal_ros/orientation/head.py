@@ -1,61 +1,74 @@
 """The fitted part of the orientation gate, and its file."""
 
+import math
+from dataclasses import dataclass
 from pathlib import Path
 
-import torch
+import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
-from torch import Tensor, nn
+from safetensors.numpy import save
 
+from focal_ros.arrays import Floats, dot
 from focal_ros.errors import FocalError, first_line
 from focal_ros.files import whole_file
 from focal_ros.orientation.backbone import FEATURES
 
 SHIPPED = Path(__file__).with_name("head.safetensors")
-HARMONICS = 4
+HARMONICS, HIDDEN, SIZE = 4, 128, math.prod(FEATURES)
+SHAPES = {  # and `direction`, which is as long as a CLIP embedding
+    "mean": FEATURES,
+    "scale": FEATURES,
+    "glance.1.weight": (HIDDEN, SIZE),
+    "glance.1.bias": (HIDDEN,),
+    "glance.4.weight": (4, HIDDEN),
+    "glance.4.bias": (4,),
+    "uprightness": (SIZE,),
+    "surface.weight": (1, SIZE),
+    "surface.bias": (1,),
+    "harmonics": (SIZE, 2 * HARMONICS),
+}
 _FORMAT, _VERSION = "focal_ros orientation head", "1"
+_erf = np.vectorize(math.erf)
 
 
-class Head(nn.Module):
-    """Four readings of a view's features, which take the output of `standardized`.
+@dataclass(frozen=True, eq=False)
+class Head:
+    """Four readings of views, each of which takes the output of `standardized`, (N, SIZE).
 
-    `glance`: logits of the view being upright turned by 0, 90, 180 or 270 degrees.
-    `uprightness`: a negative energy. It only compares turns of one image, but does that best.
-    `surface`: the log odds that it shows only a floor or a wall, which has no up.
-    `harmonics`: the cosines, then the sines, of 1 to 4 times the angle of a disc view.
-
-    `direction` is the same uprightness for the embeddings of the CLIP model `clip_id`: a prompt
-    that was fitted rather than written.
+    `weights["direction"]` is uprightness for the embeddings of the CLIP model `clip_id`: a
+    prompt that was fitted rather than written.
     """
 
-    mean: Tensor
-    scale: Tensor
-    uprightness: Tensor
-    harmonics: Tensor
-    direction: Tensor
+    weights: dict[str, Floats]
+    clip_id: str
 
-    def __init__(self, clip_id: str, clip_width: int) -> None:
-        super().__init__()
-        size = torch.Size(FEATURES).numel()
-        self.clip_id = clip_id
-        self.glance = nn.Sequential(
-            nn.Dropout(0.3), nn.Linear(size, 128), nn.GELU(), nn.Dropout(0.3), nn.Linear(128, 4)
-        )
-        self.surface = nn.Linear(size, 1)
-        nn.init.zeros_(self.surface.weight)
-        self.register_buffer("mean", torch.zeros(FEATURES))
-        self.register_buffer("scale", torch.ones(FEATURES))
-        self.register_buffer("uprightness", torch.zeros(size))
-        self.register_buffer("harmonics", torch.zeros(size, 2 * HARMONICS))
-        self.register_buffer("direction", torch.zeros(clip_width))
+    def standardized(self, features: Floats) -> Floats:
+        return ((features - self.weights["mean"]) / self.weights["scale"]).reshape(-1, SIZE)
 
-    def standardized(self, features: Tensor) -> Tensor:
-        return ((features - self.mean) / self.scale).flatten(-3)
+    def glance(self, views: Floats) -> Floats:
+        """Logits, (N, 4), of a view being upright turned by 0, 90, 180 or 270 degrees."""
+        hidden = self._layer("glance.1", views)
+        return self._layer("glance.4", hidden * (1 + _erf(hidden / math.sqrt(2))) / 2)
+
+    def uprightness(self, views: Floats) -> Floats:
+        """A negative energy, (N,). It only compares turns of one image, but does that best."""
+        return dot(views, self.weights["uprightness"][None])[:, 0]
+
+    def surface(self, views: Floats) -> Floats:
+        """The log odds, (N,), that a view shows only a floor or a wall, which has no up."""
+        return self._layer("surface", views)[:, 0]
+
+    def harmonics(self, views: Floats) -> Floats:
+        """The cosines, then the sines, of 1 to 4 times the angle of a disc view."""
+        return dot(views, self.weights["harmonics"].T)
+
+    def _layer(self, name: str, x: Floats) -> Floats:
+        return dot(x, self.weights[f"{name}.weight"]) + self.weights[f"{name}.bias"]
 
     @classmethod
     def load(cls, path: Path) -> "Head":
         try:
-            with safe_open(path.expanduser(), "pt") as file:
+            with safe_open(path.expanduser(), "np") as file:
                 about = file.metadata() or {}
                 if about.get("format") != _FORMAT:
                     raise FocalError(f"{path} is not an orientation head; `focal fit` writes one")
@@ -64,17 +77,18 @@ class Head(nn.Module):
                         f"{path} is of version {about.get('version')}, and this release reads "
                         f"version {_VERSION}; upgrade focal_ros"
                     )
-                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            head = cls(about["clip_id"], len(tensors["direction"]))
-            head.load_state_dict(tensors)
-        except (OSError, SafetensorError, KeyError, RuntimeError) as error:
+                weights = {name: file.get_tensor(name) for name in (*SHAPES, "direction")}
+            head = cls(weights, about["clip_id"])
+        except (OSError, SafetensorError, KeyError, TypeError) as error:
             raise FocalError(f"cannot read the head {path}: {first_line(error)}") from error
-        if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        if wrong := [name for name, shape in SHAPES.items() if weights[name].shape != shape]:
+            raise FocalError(f"cannot read the head {path}: {wrong[0]} has the wrong shape")
+        if not all(np.isfinite(array).all() for array in weights.values()):
             raise FocalError(f"the head {path} holds numbers that are not finite")
-        return head.eval().requires_grad_(False)
+        return head
 
     def save(self, path: Path) -> None:
         about = {"format": _FORMAT, "version": _VERSION, "clip_id": self.clip_id}
-        tensors = {name: tensor.contiguous() for name, tensor in self.state_dict().items()}
+        weights = {name: np.ascontiguousarray(array) for name, array in self.weights.items()}
         with whole_file(path) as partial:
-            partial.write_bytes(save(tensors, about))  # `save_file` would hide it from other users
+            partial.write_bytes(save(weights, about))  # `save_file` would hide it from other users

@@ -11,8 +11,8 @@ class DeviceSettings(Settings):
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """`auto` (CUDA when present), `cpu`, `cuda` or `cuda:N`."""
     precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
-    """`auto` is float16 on CUDA, and otherwise the fastest that is safe for the processor and the
-    model. `int8` puts part of the image encoder in 8 bits."""
+    """`auto` is float16 on CUDA, and on a CPU the fastest that is known to be safe for the model.
+    `int8` runs any model's image encoder in 8 bits, on the CPU."""
 
 
 class ModelSettings(DeviceSettings):

@@ -31,10 +31,10 @@ def make_renderer(scene: Scene, device: str = "auto") -> Renderer:
 
 
 def _on_cuda(scene: Scene, device: str) -> Renderer | None:
-    from focal_ros.energy.device import pick_device
+    from focal_ros.networks.device import pick_device
     from focal_ros.splat.cuda import CudaRenderer
 
-    picked = str(pick_device(device))
+    picked = pick_device(device)
     try:
         return None if picked == "cpu" else CudaRenderer(scene, picked)
     except FocalError as error:

@@ -23,7 +23,7 @@ def pair():
 
 
 def test_cuda_is_chosen_in_half_precision(pair):
-    assert (pair[1].model.device.type, pair[1].model.dtype) == ("cuda", torch.float16)
+    assert pair[1].model.description == "cuda float16"
 
 
 def test_embeddings_and_energies_agree(pair):
@@ -36,7 +36,7 @@ def test_embeddings_and_energies_agree(pair):
 
 def test_the_backbone_agrees(pair):
     views = [square(photo, 168) for photo in photos()]
-    cpu, gpu = (one.gate.backbone(views).flatten(1) for one in pair)
+    cpu, gpu = (torch.from_numpy(one.gate.backbone(views)).flatten(1) for one in pair)
     assert torch.cosine_similarity(cpu, gpu).min() > 0.999
 
 

@@ -1,0 +1,78 @@
+"""The CPU's fast path: an 8-bit graph in ONNX Runtime. Once it is cached, torch is not needed."""
+
+import json
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from PIL import Image
+
+from focal_ros.arrays import Floats
+from focal_ros.cache import cached
+from focal_ros.errors import FocalError
+from focal_ros.networks.base import About, AnyRgb, Kind
+
+_FORMAT = "graph-v1"  # raise it with any change to `compile` or to a `Network`
+_MOST_THREADS = 8  # one image is too little work for more
+
+
+class Int8Encoder:
+    """One image a pass, so that an image's rounding does not depend on its batch."""
+
+    def __init__(self, kind: Kind, folder: Path, identity: str) -> None:
+        key = [kind, identity, onnxruntime.__version__]
+        graph = cached(_FORMAT, key, lambda: _compile(kind, folder))
+        self._session = open_session(graph)
+        self.about = About(**json.loads(self._session.get_modelmeta().description))
+
+    def __call__(self, images: Sequence[AnyRgb]) -> Floats:
+        run = self._session.run
+        return np.concatenate([run(None, {"pixels": self._resize(one)})[0] for one in images])
+
+    def _resize(self, image: AnyRgb) -> Floats:
+        image = self.about.framed(image)
+        here = image if isinstance(image, np.ndarray) else image.cpu().numpy()
+        how = Image.Resampling[self.about.interpolation.upper()]
+        square = Image.fromarray(here).resize((self.about.side,) * 2, how)
+        return np.ascontiguousarray(np.asarray(square).transpose(2, 0, 1)[None], np.float32)
+
+
+def open_session(graph: bytes) -> onnxruntime.InferenceSession:
+    onnxruntime.disable_telemetry_events()  # in case another library imported it first
+    options = onnxruntime.SessionOptions()
+    wanted = os.environ.get("OMP_NUM_THREADS", "")
+    cores = min(len(os.sched_getaffinity(0)), _MOST_THREADS)
+    options.intra_op_num_threads = int(wanted) if wanted.isdecimal() else cores
+    # Each session has its own threads, which would otherwise spin through the next one's pass.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+
+
+def _compile(kind: Kind, folder: Path) -> bytes:
+    """In a process of its own, which takes its gigabytes and its warnings away with it."""
+    logging.getLogger(__name__).warning("compiling the %s model for the CPU, once", kind)
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(scratch, "graph.onnx")
+        done = subprocess.run(
+            [sys.executable, "-m", f"{__package__}.compile", kind, folder.resolve(), out],
+            cwd=scratch,
+            env=os.environ
+            | {"PYTHONPATH": os.pathsep.join(str(Path(p).resolve()) for p in sys.path)},
+            capture_output=True,
+            text=True,
+            errors="replace",
+        )
+        if done.returncode:
+            raise FocalError(
+                done.stdout.strip().rpartition("\n")[2]
+                if done.returncode == 2
+                else f"compiling {folder} ended with status {done.returncode}, perhaps for lack "
+                "of memory; precision float32 needs no compiling"
+            )
+        return out.read_bytes()
