@@ -3,6 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 
 def median_ms(work: Callable[[], object], repeats: int = 5) -> float:
@@ -14,6 +15,13 @@ def median_ms(work: Callable[[], object], repeats: int = 5) -> float:
         work()
         times.append(1e3 * (time.perf_counter() - start))
     return statistics.median(times)
+
+
+def mean_ms(work: Callable[[Any], object], inputs: Sequence[Any]) -> float:
+    start = time.perf_counter()
+    for one in inputs:
+        work(one)
+    return 1e3 * (time.perf_counter() - start) / len(inputs)
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

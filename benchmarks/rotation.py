@@ -4,13 +4,13 @@ python -m benchmarks.rotation DATA [--device cuda]
 """
 
 import argparse
-import csv
 import time
 from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.photos import labelled
 from benchmarks.report import print_table
 from focal_ros.canonicalizer import Canonicalizer
 from focal_ros.io.images import read_image
@@ -26,8 +26,6 @@ def main() -> None:
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--limit", type=int)
     arguments = parser.parse_args()
-    with (arguments.data / "photos/labels.csv").open() as file:
-        rows = [row for row in csv.DictReader(file) if row["file"].startswith("test/")]
 
     default = Canonicalizer(device=arguments.device)
     paper = Canonicalizer(device=arguments.device, preset="paper")
@@ -48,9 +46,8 @@ def main() -> None:
             if spoilt_deg == 0:
                 seen[method]["upright wrongly turned"].append(applied_deg != 0)
 
-    for index, row in enumerate(rows[: arguments.limit]):
-        photo = read_image(arguments.data / "photos" / row["file"]).rgb()
-        truth = vocabulary.names[int(row["class_index"])]
+    for index, (path, label) in enumerate(labelled(arguments.data, "test")[: arguments.limit]):
+        photo, truth = read_image(path).rgb(), vocabulary.names[label]
         inputs = {turn: Rotation(-turn)(photo) for turn in TURNS}
         with model.reuse():  # these methods all score the same four images, and are not timed
             embeddings = model.embed_images(list(inputs.values()))

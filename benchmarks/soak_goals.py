@@ -49,7 +49,6 @@ def soak(robot: Robot, searcher: Searcher, goals: int, random: np.random.Generat
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", help="unused: the robot is in the built-in room")
     parser.add_argument("--goals", type=int, default=200)
     shares = np.array_split(np.arange(parser.parse_args().goals), len(FREE_AXES))
     random, rows = np.random.default_rng(0), []

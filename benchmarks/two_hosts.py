@@ -121,7 +121,6 @@ def make_workstation(stack: ExitStack) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", help="not used")
     parser.add_argument("--cuts", type=float, nargs="+", default=[3, 30], metavar="SECONDS")
     parser.add_argument("--inside", type=int, help=argparse.SUPPRESS)
     arguments = parser.parse_args()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import transformers
 
-from benchmarks.paper_tables import ablation, dense, lighting, scenes, top1
+from benchmarks.paper_tables import ablation, dense, lighting, scenes, top1, viewpoint
 from benchmarks.paper_tables.bench import Bench
 
 SECTIONS = {
@@ -22,7 +22,7 @@ SECTIONS = {
     "detr": dense.detr,
     "sam": dense.sam,
     "ablation": ablation.ablation,
-    "viewpoint": scenes.viewpoint,
+    "viewpoint": viewpoint.viewpoint,
 }
 
 

@@ -1,6 +1,5 @@
 """What the sections share: data, loaded models, and the printing and plotting of a table."""
 
-import csv
 import hashlib
 import json
 import time
@@ -11,8 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from matplotlib.figure import Figure
 
+from benchmarks.photos import labelled
 from benchmarks.report import median_ms, print_table
 from focal_ros.arrays import Rgb
 from focal_ros.canonicalizer import Canonicalizer, Result
@@ -81,6 +82,11 @@ class Bench:
         """Never in 8 bits, which would blur the small differences that `paper` goes by."""
         return ClipModel(self.settings.changed(preset="paper"))
 
+    @property
+    def place(self) -> tuple[str, torch.dtype]:
+        """Where and how the downstream models run."""
+        return self.paper_model.device, getattr(torch, self.paper_model.precision)
+
     @cached_property
     def gate(self) -> Gate:
         return Gate(self.settings)
@@ -92,11 +98,9 @@ class Bench:
 
     def photos(self, split: str | None = None) -> tuple[list[Rgb], np.ndarray]:
         """Photos and their classes, shuffled so that the first few are a fair sample."""
-        with (self.data / "photos/labels.csv").open() as file:
-            rows = [r for r in csv.DictReader(file) if r["file"].startswith(split or self.split)]
+        rows = labelled(self.data, split or self.split)
         rows = [rows[k] for k in np.random.default_rng(0).permutation(len(rows))[: self.limit]]
-        images = [read_image(self.data / "photos" / row["file"]).rgb() for row in rows]
-        return images, np.array([int(row["class_index"]) for row in rows])
+        return [read_image(path).rgb() for path, _ in rows], np.array([label for _, label in rows])
 
     def coco(self) -> dict[int, Rgb]:
         """The COCO images by their id."""
@@ -121,9 +125,9 @@ class Bench:
             for method, row in rows.items()
         ]
         print_table(title, ["method", *columns], cells)
-        self.plot(name, title, columns, cells)
+        self._plot(name, title, columns, cells)
 
-    def plot(self, name: str, title: str, columns: Sequence[str], cells: list[list[str]]) -> None:
+    def _plot(self, name: str, title: str, columns: Sequence[str], cells: list[list[str]]) -> None:
         """A panel of bars for each column of a printed table."""
         figure = Figure(figsize=(2.2 + 1.9 * len(columns), 1.3 + 0.3 * len(cells)), layout="tight")
         methods, *values = zip(*cells, strict=True)

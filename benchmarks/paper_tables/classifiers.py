@@ -23,22 +23,22 @@ def _siglip(bench: Bench) -> Classifier:
 
 def _resnet(bench: Bench) -> Classifier:
     folder = model_folder("timm/resnet50.a1_in1k", ["model.safetensors"])
-    place = bench.model.device, bench.model.dtype
     net = timm.create_model(f"local-dir:{folder}", pretrained=True).eval()
-    net.to(*place).to(memory_format=torch.channels_last)
+    net.to(*bench.place).to(memory_format=torch.channels_last)
     prepare = timm.data.create_transform(**timm.data.resolve_model_data_config(net))
-    return lambda rgb: net(prepare(Image.fromarray(rgb))[None].to(*place))[0].float().cpu().numpy()
+    return lambda rgb: (
+        net(prepare(Image.fromarray(rgb))[None].to(*bench.place))[0].float().cpu().numpy()
+    )
 
 
 def _vit(bench: Bench) -> Classifier:
     folder = model_folder("google/vit-base-patch16-224", ["model.safetensors"])
-    place = bench.model.device, bench.model.dtype
-    net = AutoModelForImageClassification.from_pretrained(folder).to(*place)
+    net = AutoModelForImageClassification.from_pretrained(folder).to(*bench.place)
     prepare = AutoImageProcessor.from_pretrained(folder)
 
     def classify(rgb: Rgb) -> Floats:
         pixels = prepare(Image.fromarray(rgb), return_tensors="pt").pixel_values
-        return net(pixels.to(*place)).logits[0].float().cpu().numpy()
+        return net(pixels.to(*bench.place)).logits[0].float().cpu().numpy()
 
     return classify
 

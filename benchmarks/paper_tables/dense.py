@@ -101,13 +101,13 @@ def detr(bench: Bench) -> None:
 def _segmenter(bench: Bench) -> Callable[..., dict[str, Any]]:
     folder = model_folder("facebook/sam-vit-base", ["model.safetensors"])
     net = SamModel.from_pretrained(folder).to(bench.model.device)
-    net.vision_encoder.to(bench.model.dtype)
+    net.vision_encoder.to(*bench.place)
     processor = SamProcessor.from_pretrained(folder)
 
     @memoised
     def embed(rgb: Rgb) -> torch.Tensor:
         pixels = processor(Image.fromarray(rgb), return_tensors="pt").pixel_values
-        return net.get_image_embeddings(pixels.to(bench.model.device, bench.model.dtype)).float()
+        return net.get_image_embeddings(pixels.to(*bench.place)).float()
 
     @memoised
     def segment(rgb: Rgb, boxes: np.ndarray) -> dict[str, Any]:

@@ -6,17 +6,11 @@ import numpy as np
 
 from benchmarks.paper_tables.bench import AVERAGING, Bench, Row
 from benchmarks.paper_tables.classifiers import hits
+from benchmarks.shifts import random_shift
 from focal_ros.arrays import Rgb
-from focal_ros.choosers.lighting_paper import MAX_LOG_CHROMA, MAX_LOG_GAMMA, shift
 from focal_ros.transforms.lighting import Lighting
 
 AVERAGED_VIEWS = 8
-
-
-def random_shift(rgb: Rgb, random: np.random.Generator, transforms: tuple[str, ...]) -> Lighting:
-    log_chroma = random.uniform(-MAX_LOG_CHROMA, MAX_LOG_CHROMA, 2) * ("color" in transforms)
-    log_gamma = random.uniform(-MAX_LOG_GAMMA, MAX_LOG_GAMMA) * ("contrast" in transforms)
-    return shift(rgb, log_chroma, log_gamma)
 
 
 def undo(lighting: Lighting) -> Lighting:

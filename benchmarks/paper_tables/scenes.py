@@ -1,7 +1,5 @@
-"""Roll, day against night, and 3D viewpoint."""
+"""Roll, and day against night."""
 
-import subprocess
-import sys
 import time
 
 import numpy as np
@@ -62,13 +60,3 @@ def day_night(bench: Bench) -> None:
     rows["oracle"] = row(~day)
     title = f"Day against night, {pairs.sum()} pairs from fixed webcams"
     bench.table("day-night", title, {"day picked": ".1%"}, rows)
-
-
-def viewpoint(bench: Bench) -> None:
-    """That benchmark also stands alone, so its first table is read from what it prints."""
-    command = ["-m", "benchmarks.viewpoint", str(bench.data), f"--device={bench.model.device}"]
-    printed = subprocess.check_output([sys.executable, *command], text=True)
-    print(printed, end="")
-    title, table = printed.split("### ")[1].split("\n\n")[:2]
-    header, _, *cells = (line[2:-2].split(" | ") for line in table.splitlines())
-    bench.plot("viewpoint", title, header[1:], cells)

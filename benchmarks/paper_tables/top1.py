@@ -4,7 +4,8 @@ import numpy as np
 
 from benchmarks.paper_tables.bench import AVERAGING, Bench, Row
 from benchmarks.paper_tables.classifiers import CLASSIFIERS, hits
-from benchmarks.paper_tables.lighting import random_shift, undo
+from benchmarks.paper_tables.lighting import undo
+from benchmarks.shifts import random_shift
 from focal_ros.arrays import Rgb
 from focal_ros.transforms.rotation import Rotation
 

@@ -1,40 +1,30 @@
-"""Through the `focal` command, start-up included, and start-up through ROS."""
+"""Through the `focal` command, from start to exit."""
 
-import subprocess
-import sys
 import tempfile
-import time
+from itertools import count
 from pathlib import Path
 
 import cv2
-import psutil
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 
 from benchmarks.report import print_table
-from benchmarks.speed.library import disturbed, mean_ms
+from benchmarks.speed.inputs import AUTHORS, Inputs, disturbed, many_labels
+from benchmarks.speed.processes import focal, python
+from benchmarks.splats import random_columns, write_ply
 from focal_ros.arrays import Rgb
 from focal_ros.io.images import write_image
-from focal_ros.settings.canonicalizer import CanonicalizerSettings
 from focal_ros.transforms.rotation import Rotation
 
 FRAMES = 90
-_PEAK = "import atexit; atexit.register(lambda: print(open('/proc/self/status').read()))\n"
-_FOCAL = "from focal_ros.cli.main import main; raise SystemExit(main())"
-
-
-def run(code: str, *words: object) -> tuple[float, float]:
-    """Seconds and peak megabytes of a new Python process."""
-    start = time.perf_counter()
-    command = [sys.executable, "-c", _PEAK + code, *map(str, words)]
-    done = subprocess.run(command, check=True, capture_output=True, text=True)
-    return time.perf_counter() - start, int(done.stdout.partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def write_inputs(folder: Path, photos: list[Rgb]) -> None:
     """Turned photos, and a slow pan across one as a video and as a bag."""
     for index, image in enumerate(disturbed(photos, ("rotation",))):
         write_image(folder / f"photos/{index}.jpg", image)
+        if index < 8:
+            write_image(folder / f"4k/{index}.jpg", cv2.resize(image, (3840, 2160)))
     wide = cv2.resize(photos[0], (640 + FRAMES, 480))
     frames = [Rotation(90)(wide[:, at : at + 640]) for at in range(FRAMES)]
     video = cv2.VideoWriter(
@@ -53,64 +43,45 @@ def write_inputs(folder: Path, photos: list[Rgb]) -> None:
     video.release()
 
 
-def commands(settings: CanonicalizerSettings, photos: list[Rgb]) -> None:
-    flags = [f"--model={settings.model}", f"--device={settings.device}"]
-    gated = [*flags, f"--backbone={settings.backbone}"]
+def measure(inputs: Inputs) -> None:
+    model, gated, photos = inputs.passed_on(), inputs.passed_on("backbone"), len(inputs.photos)
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_inputs(folder, photos)
-        count, canonicalize = len(photos), ["canonicalize", *gated]
-        cases = {
-            "`canonicalize`, 1 photo": [*canonicalize, folder / "photos/1.jpg"],
-            f"`canonicalize`, {count} photos": [*canonicalize, folder / "photos"],
-            f"`canonicalize`, video of {FRAMES} frames": [*canonicalize, folder / "pan.mp4"],
-            f"`canonicalize`, bag of {FRAMES} frames": [*canonicalize, folder / "bag"],
-            f"`rank`, {count} photos": ["rank", *flags, folder / "photos"],
-            f"`fit`, {count} photos": ["fit", *gated, folder / "photos"],
-            "`render room`": ["render", flags[1], "room"],
-            "`find-view room`": ["find-view", *flags, "room"],
-        }
-        run(_FOCAL, "prefetch", *gated)
-        run(_FOCAL, *cases["`render room`"], "--out", folder / "compiled.png")
-        rows = {
-            "`--help`": run(_FOCAL, "--help"),
-            "importing torch and open_clip": run("import open_clip"),
-        }
-        for index, (title, words) in enumerate(cases.items()):
-            suffix = ".png" if words[0] == "render" else ""
-            rows[title] = run(_FOCAL, *words, "--out", folder / f"{index}{suffix}")
-    cells = [[title, f"{seconds:.1f}", f"{peak:.0f}"] for title, (seconds, peak) in rows.items()]
-    print_table("The command, from start to exit", ["command", "s", "peak MB"], cells)
+        folder, numbers = Path(name), count()
+        write_inputs(folder, inputs.photos)
+        (labels := folder / "labels.txt").write_text("\n".join(many_labels(10_000)))
+        scene = write_ply(folder / "scene.ply", random_columns(1_000_000, 0))
 
+        def run(command: str, source: object, settings: dict[str, str]) -> tuple[float, float]:
+            out = folder / f"{next(numbers)}{'.png' if command == 'render' else ''}"
+            return focal([command, source, "--out", out], settings)
 
-def node(settings: CanonicalizerSettings, photos: list[Rgb]) -> None:
-    from std_msgs.msg import Header
+        def cells(seconds: float, peak: float) -> list[str]:
+            return [f"{seconds:.1f}", f"{peak:.0f}"]
 
-    from benchmarks.rig import Rig
-    from benchmarks.watch import Watch
-    from focal_ros.nodes.images import image_message
-    from focal_ros.srv import Canonicalize
-
-    imports_s = run(
-        "import open_clip, os; atexit._run_exitfuncs(); print(flush=True); os._exit(0)"
-    )[0]
-    with Rig() as rig:
-        watch = Watch(rig)
-        rig.start("benchmarks.camera", {"turn_every_s": 1000.0, "hz": 10.0})
-        rig.wait_for(lambda: watch.truth, "the camera")
-        start = time.perf_counter()
-        process = rig.start("canonicalizer", {"device": settings.device})
-        rig.wait_for(lambda: any(list(watch.applied.values())), "an upright frame")
-        start_s = time.perf_counter() - start
-        images = [image_message(one, "rgb8", Header()) for one in disturbed(photos, ("rotation",))]
-        service_ms = mean_ms(
-            lambda one: rig.call(Canonicalize, "/canonicalizer/canonicalize", image=one), images
-        )
-        resident = psutil.Process(process.popen.pid).memory_info().rss / 2**20
-    rows = [
-        ["importing torch and open_clip", f"{imports_s:.1f} s"],
-        ["start to the first upright frame", f"{start_s:.1f} s"],
-        ["a turned photo through the service", f"{service_ms:.0f} ms"],
-        ["memory", f"{resident:.0f} MB"],
-    ]
-    print_table("The node", ["measure", "result"], rows)
+        labelled, device = gated | {"labels": str(labels)}, {"device": model["device"]}
+        for settings in (gated, gated | AUTHORS, labelled):
+            focal(["prefetch"], settings)
+        run("render", "room", device)
+        rows = [
+            ["`--help`", *cells(*focal(["--help"], {})), "", "", ""],
+            ["importing torch and open_clip", *cells(*python("import open_clip")), "", "", ""],
+        ]
+        for command, what, source, settings, has_baseline in (
+            ("canonicalize", "1 photo", folder / "photos/1.jpg", gated, True),
+            ("canonicalize", f"{photos} photos", folder / "photos", gated, True),
+            ("canonicalize", "the same with 10,000 labels", folder / "photos", labelled, False),
+            ("canonicalize", "8 photos in 4K", folder / "4k", gated, True),
+            ("canonicalize", f"video of {FRAMES} frames", folder / "pan.mp4", gated, True),
+            ("canonicalize", f"bag of {FRAMES} frames", folder / "bag", gated, True),
+            ("rank", f"{photos} photos", folder / "photos", model, True),
+            ("fit", f"{photos} photos", folder / "photos", gated, False),
+            ("render", "the room", "room", device, False),
+            ("render", "1,000,000 Gaussians", scene, device, False),
+        ):
+            ours, beside = run(command, source, settings), ["", "", ""]
+            if has_baseline:
+                paper = run(command, source, settings | AUTHORS)
+                beside = [*cells(*paper), f"{paper[0] / ours[0]:.1f}x"]
+            rows.append([f"`{command}`, {what}", *cells(*ours), *beside])
+    header = ["command", "s", "peak MB", "`paper`: s", "`paper`: peak MB", "speed"]
+    print_table("The command, from start to exit", header, rows)

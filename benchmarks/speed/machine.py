@@ -1,12 +1,9 @@
 """What this machine can do at best."""
 
-from collections.abc import Callable
-
 import numpy as np
-import torch
 
 from benchmarks.report import median_ms
-from focal_ros.energy.accelerate import prepare
+from focal_ros.energy.model import ClipModel
 
 
 def vit_flops(tokens: int, width: int, layers: int = 12) -> float:
@@ -14,17 +11,30 @@ def vit_flops(tokens: int, width: int, layers: int = 12) -> float:
 
 
 SIGLIP_FLOPS, DINO_FLOPS = vit_flops(196, 768), vit_flops(145, 384)
-INT8_SHARE = 0.56  # of SigLIP's FLOPs; VNNI does them at twice bfloat16's rate
 
 
-def matrix_rate(device: torch.device, dtype: torch.dtype) -> float:
-    """FLOPs a millisecond, of one large product through the same kernels as the models."""
-    side = 8192 if device.type == "cuda" else 1536
-    layer: Callable[[torch.Tensor], torch.Tensor] = prepare(
-        torch.nn.Sequential(torch.nn.Linear(side, side)).requires_grad_(False), device, dtype
+def matrix_rate(model: ClipModel) -> float:
+    """FLOPs a millisecond, of one large product through the same kernels as `model`."""
+    # Imported here, to keep them out of the processes whose memory is measured.
+    import torch
+    from onnx import TensorProto, helper, numpy_helper
+
+    from focal_ros.networks.in_8_bits import open_session
+
+    side = 1536 if model.device == "cpu" else 8192
+    if model.precision != "int8":
+        rows = torch.randn(side, side).to(model.device, getattr(torch, model.precision))
+        return 2 * side**3 / median_ms(lambda: (rows @ rows.T)[0, 0].item(), 15)
+    graph = helper.make_graph(
+        [helper.make_node("MatMulInteger", ["rows", "weights"], ["product"])],
+        "product",
+        [helper.make_tensor_value_info("rows", TensorProto.UINT8, [side, side])],
+        [helper.make_tensor_value_info("product", TensorProto.INT32, [side, side])],
+        [numpy_helper.from_array(np.ones((side, side), np.int8), "weights")],
     )
-    rows = torch.randn(side, side).to(device, dtype)
-    return 2 * side**3 / median_ms(lambda: layer(rows)[0, 0].item(), 15)
+    file = helper.make_model_gen_version(graph, opset_imports=[helper.make_opsetid("", 17)])
+    session, feed = open_session(file.SerializeToString()), {"rows": np.ones((side, side), "u1")}
+    return 2 * side**3 / median_ms(lambda: session.run(None, feed), 15)
 
 
 def copy_rate() -> float:

@@ -1,25 +1,19 @@
 """Top-1 from the worst views of the splat objects, before and after the view grid.
 
-    python -m benchmarks.viewpoint DATA_FOLDER [--device cuda]
-
 As in the paper, each object is seen from 36 views above the horizon, ranked by the probability
 of its label. The labels are ImageNet's plus the objects' own; near synonyms count as wrong.
 """
 
-import argparse
 import json
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from itertools import product
-from pathlib import Path
 
 import numpy as np
-import open_clip
 
-from benchmarks.report import median_ms, print_table
-from focal_ros.energy.labels import Vocabulary
-from focal_ros.energy.model import ClipModel
+from benchmarks.paper_tables.bench import Bench, Row
+from focal_ros.energy.labels import Vocabulary, imagenet_names
 from focal_ros.settings.splat import ViewpointSettings
 from focal_ros.splat.load import load_scene
 from focal_ros.splat.render import make_renderer
@@ -30,32 +24,26 @@ INPUT_VIEWS = list(product(range(10, 360, 30), (10, 40, 70)))
 WORST = 3  # views of each object
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--device", default="cpu")
-    arguments = parser.parse_args()
-    objects = json.loads((arguments.data / "splats/scenes.json").read_text())
-    settings = ViewpointSettings(device=arguments.device)
-    model = ClipModel(settings)
-    names = dict.fromkeys([*open_clip.IMAGENET_CLASSNAMES, *(one["label"] for one in objects)])
+def viewpoint(bench: Bench) -> None:
+    objects = json.loads((bench.data / "splats/scenes.json").read_text())
+    settings, model = ViewpointSettings(device=bench.device), bench.model
+    names = dict.fromkeys([*imagenet_names(), *(one["label"] for one in objects)])
     vocabulary = Vocabulary(model, list(names))
     paper = ViewRanker(settings.changed(preset="paper"), vocabulary)
     default = ViewRanker(settings, vocabulary)
     random = np.random.default_rng(0)
     hits: dict[str, list[float]] = defaultdict(list)
     costs: dict[str, list[tuple[int, float]]] = defaultdict(list)
-    answers = []
 
     def timed(method: str, rank: Callable[..., RankedViews], *inputs: object) -> RankedViews:
         start = time.perf_counter()
         ranked = rank(*inputs)
-        costs[method].append((len(ranked.views), time.perf_counter() - start))
+        costs[method].append((len(ranked.views), 1e3 * (time.perf_counter() - start)))
         return ranked
 
     for one in objects:
-        scene = load_scene(arguments.data / "splats" / one["file"], one["up"])
-        renderer = make_renderer(scene, arguments.device)
+        scene = load_scene(bench.data / "splats" / one["file"], one["up"])
+        renderer = make_renderer(scene, bench.device)
         cameras = list(
             map(around_asset(scene, model.side, tight=False), *np.transpose(INPUT_VIEWS))
         )
@@ -89,23 +77,10 @@ def main() -> None:
         }
         for method, tops in found.items():
             hits[method].append(np.mean([top[0].name == one["label"] for top in tops]))
-        answers.append(
-            [one["label"], *(found[key][0][0].name for key in ("none", "paper", "default"))]
-        )
 
     costs["paper, best 10 views"] = costs["paper"]
-    rows = []
-    for method, shares in hits.items():
-        passes, seconds = np.mean(costs[method], axis=0) if method in costs else (None, None)
-        cost = [f"{passes:.0f}", f"{seconds:.2f}"] if passes else ["", ""]
-        rows.append([method, f"{np.mean(shares):.0%}", *cost])
-    title = f"The {WORST} worst views of {len(objects)} objects, at {model.dtype}"
-    print_table(title, ["method", "top-1", "passes", "seconds"], rows)
-    print_table("Labels", ["object", "worst view", "paper", "default"], answers)
-    authors = ClipModel(settings.changed(preset="paper", precision="float32"))
-    pass_ms = median_ms(lambda: authors.embed_images([views[0].rgb]))
-    print(f"\n60 passes at float32, one image a pass (5 timed): {0.06 * pass_ms:.1f} s.")
-
-
-if __name__ == "__main__":
-    main()
+    rows: dict[str, Row] = {method: {"top-1": np.mean(shares)} for method, shares in hits.items()}
+    for method, spent in costs.items():
+        rows[method] |= dict(zip(("passes", "ms"), np.mean(spent, axis=0), strict=True))
+    title = f"The {WORST} worst views of {len(objects)} objects"
+    bench.table("viewpoint", title, {"top-1": ".0%"}, rows)

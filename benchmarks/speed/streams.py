@@ -1,9 +1,5 @@
-"""The node on live video, beside a plain relay: delivery, latency, CPU, and following a turn.
+"""The node on live video, beside a plain relay: delivery, latency, CPU, and following a turn."""
 
-python -m benchmarks.streaming VIDEO... [--only TEXT] [--seconds N] [--device cuda]
-"""
-
-import argparse
 import time
 from itertools import groupby, pairwise
 from typing import Any
@@ -12,9 +8,10 @@ import psutil
 
 from benchmarks.report import print_table
 from benchmarks.rig import Process, Rig
+from benchmarks.speed.inputs import Inputs
 from benchmarks.watch import Watch
 
-SPLICE_S = 3.0
+PLAY_S, SPLICE_S = 10.0, 3.0
 
 
 def play(
@@ -53,15 +50,9 @@ def following(watch: Watch, start_ns: int, end_ns: int) -> tuple[list[float], in
     return delays, others
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("videos", nargs="+")
-    parser.add_argument("--only", default="", help="run the cases whose name holds this text")
-    parser.add_argument("--seconds", type=float, default=12.0)
-    parser.add_argument("--device", default="cpu")
-    arguments = parser.parse_args()
-    seconds = arguments.seconds
-    moving = {"video": arguments.videos[0], "turn_every_s": SPLICE_S}
+def measure(inputs: Inputs) -> None:
+    videos = inputs.videos or [""]
+    moving = {"video": videos[0], "turn_every_s": SPLICE_S}
     cases: dict[str, tuple[int, dict[str, Any]]] = {
         "320x240, 30 Hz": (1, moving | {"width": 320, "height": 240}),
         "640x480, 30 Hz": (1, moving),
@@ -81,30 +72,26 @@ def main() -> None:
             if cameras not in nodes:
                 while nodes:
                     nodes.popitem()[1].interrupt()
-                parameters = {"device": arguments.device, "cameras": names[:cameras]}
+                parameters = inputs.passed_on("backbone") | {"cameras": names[:cameras]}
                 node = nodes[cameras] = rig.start("canonicalizer", parameters)
                 rig.wait_for(lambda: "ready on" in node.output, "the node")
             return nodes[cameras]
 
         for name, (cameras, camera) in cases.items():
-            if arguments.only not in name:
-                continue
             namespaces = [f"/{one}" for one in names[:cameras]]
             watches, start_ns, end_ns, cores = play(
-                rig, node_for(cameras), namespaces, camera, seconds
+                rig, node_for(cameras), namespaces, camera, PLAY_S
             )
             ours = [watch.delivery(start_ns, end_ns) for watch in watches]
             row = [name, f"{100 * min(one.share for one in ours):.1f}%"]
             row += [f"{max(one.p95_ms for one in ours):.1f}", f"{cores:.2f}"]
             if cameras == 1:
                 relay = rig.start("benchmarks.relay", namespace="/plain")
-                (watch,), start_ns, end_ns, cores = play(
-                    rig, relay, ["/plain"], camera, seconds / 2
-                )
+                (watch,), start_ns, end_ns, cores = play(rig, relay, ["/plain"], camera, PLAY_S / 2)
                 relay.interrupt()
                 row += [f"{watch.delivery(start_ns, end_ns).p95_ms:.1f}", f"{cores:.2f}"]
             rows.append([*row, "", ""][:6])
-        for video in arguments.videos if arguments.only in "turns" else ():
+        for video in videos:
             camera = moving | {"video": video}
             watches, start_ns, end_ns, _ = play(
                 rig, node_for(1), ["/camera_0"], camera, 9 * SPLICE_S
@@ -112,12 +99,10 @@ def main() -> None:
             delays, others = following(watches[0], start_ns, end_ns)
             worst = max((delay for delay in delays if delay < SPLICE_S), default=float("nan"))
             followed = f"{sum(delay < SPLICE_S for delay in delays)} of {len(delays)}"
-            turns.append([video.rpartition("/")[2], followed, f"{worst:.2f}", others])
+            turns.append(
+                [video.rpartition("/")[2] or "slideshow", followed, f"{worst:.2f}", others]
+            )
     header = ["camera", "frames out", "p95 ms", "cores", "relay: p95 ms", "relay: cores"]
     print_table("Through ROS", header, rows)
     header = ["video", "turns followed", "slowest, s", "other switches"]
     print_table(f"A turn spliced in every {SPLICE_S:.0f} s", header, turns)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,23 +1,24 @@
-"""Scene loading and rendering: time, peak memory, and the floor that copying the bytes sets.
+"""Scene loading and rendering: time, peak memory, and the floor that copying the bytes sets."""
 
-python -m benchmarks.rendering [DATA_FOLDER] [--device cuda] [--no-model]
-"""
-
-import argparse
 import itertools
 import tempfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from importlib.util import find_spec
 from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import gsply
 import numpy as np
 
 from benchmarks.report import median_ms, print_table
+from benchmarks.speed.inputs import Inputs
+from benchmarks.speed.machine import copy_rate
+from benchmarks.speed.processes import peak_mb
 from benchmarks.splats import random_columns, write_ply
+from focal_ros.energy.model import ClipModel
 from focal_ros.geometry import Pinhole
+from focal_ros.settings.model import ModelSettings
 from focal_ros.splat.gaussians import Gaussians
 from focal_ros.splat.load import load_scene
 from focal_ros.splat.render import make_renderer
@@ -28,17 +29,9 @@ GENERATED = ((10_000, 0), (100_000, 0), (1_000_000, 0), (1_000_000, 3), (3_000_0
 VIEWS = 8
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, nargs="?")
-    parser.add_argument("--device", default="cpu")
-    parser.add_argument("--no-model", action="store_true", help="leave out the encoder's table")
-    arguments = parser.parse_args()
-    device, real = arguments.device, arguments.data and arguments.data / "splats"
-    block = np.ones(2**28, np.uint8)
-    spare = block.copy()
-    bytes_per_ms = block.size / median_ms(lambda: np.copyto(spare, block))
-
+def measure(inputs: Inputs) -> None:
+    device, real = inputs.settings.device, inputs.data and inputs.data / "splats"
+    bytes_per_ms = copy_rate()
     with tempfile.TemporaryDirectory() as folder:
         sources: dict[str, tuple[Any, int]] = {"built-in room": ("room", 1)}
         if real:
@@ -48,49 +41,40 @@ def main() -> None:
         for count, degree in GENERATED:
             path = write_ply(Path(folder, f"{count}-{degree}.ply"), random_columns(count, degree))
             sources[f"generated PLY, degree {degree}, {count:,}"] = path, 1
-        if find_spec("gsply"):
-            import gsply
-
-            million = gsply.plyread(Path(folder, "1000000-3.ply"))
-            gsply.write_spz(Path(folder, "million.spz"), million)
-            sources["generated SPZ, degree 3, 1,000,000"] = Path(folder, "million.spz"), 1
+        gsply.write_spz(Path(folder, "million.spz"), gsply.plyread(Path(folder, "1000000-3.ply")))
+        sources["generated SPZ, degree 3, 1,000,000"] = Path(folder, "million.spz"), 1
         rows = []
         for name, (source, split) in sources.items():
             with ProcessPoolExecutor(1, get_context("spawn")) as fresh:  # for its own peak memory
                 rows.append(
-                    [name, *fresh.submit(measure, source, split, device, bytes_per_ms).result()]
+                    [name, *fresh.submit(_row, source, split, device, bytes_per_ms).result()]
                 )
     header = ["scene", "Gaussians", "load ms", "copy floor ms"]
     header += [f"{width}x{height} ms" for width, height in SIZES] + ["peak host MB"]
     title = f"Colour and depth on {device}; the host copies {bytes_per_ms / 1e6:.1f} GB/s"
     print_table(title, header, rows)
-    if not arguments.no_model:
-        beside_the_encoder(real / "plant.splat" if real else "room", device)
+    _beside_the_encoder(real / "plant.splat" if real else "room", inputs.settings)
 
 
-def measure(source: Any, split: int, device: str, bytes_per_ms: float) -> list[str]:
+def _row(source: Any, split: int, device: str, bytes_per_ms: float) -> list[str]:
     load_ms = median_ms(lambda: load_scene(source), repeats=1)
     scene = _split(load_scene(source), split)
     size = sum(array.nbytes for array in vars(scene.gaussians).values())
     renderer = make_renderer(scene, device)
     frames = [_per_view_ms(renderer.render, scene, Pinhole.from_fov(*one, 60)) for one in SIZES]
-    peak_kb = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
     times = [f"{ms:.1f}" for ms in (size / bytes_per_ms, *frames)]
     load = f"{load_ms:.0f}" if split == 1 else ""
-    return [f"{len(scene.gaussians):,}", load, *times, f"{peak_kb / 1000:.0f}"]
+    return [f"{len(scene.gaussians):,}", load, *times, f"{peak_mb():.0f}"]
 
 
-def beside_the_encoder(source: Any, device: str) -> None:
-    from focal_ros.energy.model import ClipModel
-    from focal_ros.settings.model import ModelSettings
-
-    model = ClipModel(ModelSettings(device=device, preset="paper"))  # no 8-bit layers
+def _beside_the_encoder(source: Any, settings: ModelSettings) -> None:
+    model, device = ClipModel(settings.changed(preset="paper")), settings.device  # not in 8 bits
     scene = load_scene(source)
     renderer = make_renderer(scene, device)
     pinhole = Pinhole.from_fov(model.side, model.side, 60)
     image = renderer.color(pinhole, scene.overview(60))
     steps: dict[str, Callable[..., object]] = {
-        f"encoder pass, {model.dtype}": lambda *_: model.embed_images([image]),
+        f"encoder pass, {model.precision}": lambda *_: model.embed_images([image]),
         "render": renderer.render,
         "render, through the host, encode": lambda *at: model.embed_images(
             [renderer.render(*at).rgb]
@@ -121,7 +105,3 @@ def _split(scene: Scene, ways: int) -> Scene:
     spread = np.sqrt(0.75 * many.covariances[:, [0, 3, 5]])
     means = many.means + spread * np.random.default_rng(0).standard_normal(spread.shape, np.float32)
     return Scene(Gaussians(means, many.covariances / 4, many.opacities, many.harmonics))
-
-
-if __name__ == "__main__":
-    main()
