@@ -20,6 +20,7 @@ from torch.nn.functional import interpolate, linear
 
 from focal_ros.errors import FocalError, first_line
 from focal_ros.networks.base import About, load_network
+from focal_ros.networks.device import weight_bits
 
 
 class _ByToken(nn.Module):
@@ -77,7 +78,7 @@ def write_graph(kind: Any, folder: Path, out: Path) -> None:
     graph.doc_string = json.dumps(asdict(about))
     del graph.graph.value_info[:]  # the quantizer infers shapes anew, and objects to these
     onnx.save(graph, exact)
-    quantize_dynamic(exact, out, op_types_to_quantize=["MatMul"], per_channel=True)
+    quantize_dynamic(exact, out, ["MatMul"], per_channel=True, reduce_range=weight_bits() < 8)
 
 
 if __name__ == "__main__":

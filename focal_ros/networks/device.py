@@ -2,6 +2,7 @@
 
 import ctypes
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from focal_ros.errors import FocalError
@@ -26,10 +27,19 @@ def pick_float(precision: str, device: str) -> str:
         return precision
     if device != "cpu":
         return "float16"
+    return "bfloat16" if "avx512_bf16" in _processor() else "float32"
+
+
+def weight_bits() -> int:
+    """An x86 processor without VNNI adds products in 16 bits, which 8-bit weights overflow."""
+    return 7 if "sse2" in _processor() and "vnni" not in _processor() else 8
+
+
+@cache
+def _processor() -> str:
     with suppress(OSError):
-        if "avx512_bf16" in Path("/proc/cpuinfo").read_text():
-            return "bfloat16"
-    return "float32"
+        return Path("/proc/cpuinfo").read_text()
+    return ""
 
 
 def _has_gpu_driver() -> bool:

@@ -17,6 +17,7 @@ from focal_ros.arrays import Floats
 from focal_ros.cache import cached
 from focal_ros.errors import FocalError
 from focal_ros.networks.base import About, AnyRgb, Kind
+from focal_ros.networks.device import weight_bits
 
 _FORMAT = "graph-v1"  # raise it with any change to `compile` or to a `Network`
 _MOST_THREADS = 8  # one image is too little work for more
@@ -26,7 +27,7 @@ class Int8Encoder:
     """One image a pass, so that an image's rounding does not depend on its batch."""
 
     def __init__(self, kind: Kind, folder: Path, identity: str) -> None:
-        key = [kind, identity, onnxruntime.__version__]
+        key = [kind, identity, weight_bits(), onnxruntime.__version__]
         graph = cached(_FORMAT, key, lambda: _compile(kind, folder))
         self._session = open_session(graph)
         self.about = About(**json.loads(self._session.get_modelmeta().description))
