@@ -16,10 +16,10 @@ from focal_ros.choosers.rotation_paper import PaperRotation
 from focal_ros.decision import Basis, Decision, Turn
 from focal_ros.energy.base import Energy
 from focal_ros.energy.compose import make_energy
+from focal_ros.energy.keywords import set_up
 from focal_ros.energy.labels import Vocabulary
 from focal_ros.energy.model import ClipModel
 from focal_ros.gate import Gate
-from focal_ros.label_files import chosen_labels
 from focal_ros.settings.canonicalizer import CanonicalizerSettings
 from focal_ros.transforms.correction import Correction
 from focal_ros.transforms.rotation import Rotation
@@ -63,11 +63,8 @@ class Canonicalizer:
         energy: Energy | None = None,
         **overrides: Any,
     ) -> None:
-        if isinstance(model, str):
-            overrides["model"], model = model, None
-        self.settings = settings = (settings or CanonicalizerSettings()).changed(**overrides)
-        names = chosen_labels(settings)
-        self.model = model or ClipModel(settings)
+        settings, names, self.model = set_up(settings or CanonicalizerSettings(), model, overrides)
+        self.settings: CanonicalizerSettings = settings
         self.vocabulary = Vocabulary(self.model, names)
         self.energy = energy or make_energy(settings, self.vocabulary)
         self.side = self.model.side

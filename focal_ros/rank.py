@@ -13,10 +13,10 @@ from focal_ros.energy.base import Energy, WeightedSum
 from focal_ros.energy.clip import PromptEnergy
 from focal_ros.energy.compose import make_energy
 from focal_ros.energy.exposure import exposure_energy
+from focal_ros.energy.keywords import set_up
 from focal_ros.energy.labels import Vocabulary
 from focal_ros.energy.model import ClipModel
 from focal_ros.errors import FocalError
-from focal_ros.label_files import chosen_labels
 from focal_ros.settings.rank import RankSettings
 
 _BATCH = 16
@@ -53,12 +53,11 @@ class Ranker:
         self,
         settings: RankSettings | None = None,
         *,
-        model: ClipModel | None = None,
+        model: ClipModel | str | None = None,
         **overrides: Any,
     ) -> None:
-        self.settings = settings = (settings or RankSettings()).changed(**overrides)
-        names = chosen_labels(settings)
-        self.model = model or ClipModel(settings)
+        settings, names, self.model = set_up(settings or RankSettings(), model, overrides)
+        self.settings: RankSettings = settings
         terms: list[tuple[float, Energy]] = []
         if settings.preset == "paper" or names or settings.diffusion_model:
             vocabulary = Vocabulary(self.model, names or [_SUBJECT[settings.preset]])

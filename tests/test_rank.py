@@ -112,3 +112,8 @@ def test_the_command_ranks_the_views_near_an_rgbd_frame(rank, tmp_path):
     angles = {(line["azimuth_deg"], line["elevation_deg"]) for line in lines}
     assert status == 0
     assert {(0, 0)} < angles
+
+
+def test_a_model_is_also_taken_by_name():
+    with pytest.raises(FocalError, match="/no/such/model does not exist"):
+        Ranker(model="/no/such/model")

@@ -1,0 +1,19 @@
+"""What the keywords of `Canonicalizer` and `Ranker` come to."""
+
+from typing import Any, TypeVar
+
+from focal_ros.energy.model import ClipModel
+from focal_ros.label_files import chosen_labels
+from focal_ros.settings.model import ModelSettings
+
+Chosen = TypeVar("Chosen", bound=ModelSettings)
+
+
+def set_up(
+    settings: Chosen, model: ClipModel | str | None, overrides: dict[str, Any]
+) -> tuple[Chosen, tuple[str, ...], ClipModel]:
+    """The settings, the user's labels and the model, which is loaded last since it is slow."""
+    if isinstance(model, str):
+        overrides, model = overrides | {"model": model}, None
+    settings = settings.changed(**overrides)
+    return settings, chosen_labels(settings), model or ClipModel(settings)
