@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import NoReturn
 
 import rclpy
-from rclpy.executors import MultiThreadedExecutor, SingleThreadedExecutor
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import get_logger
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from focal_ros.errors import FocalError
+from focal_ros.errors import FocalError, first_line
 
 _LARGE_SOCKET_BYTES = 2**21
 
@@ -32,17 +32,23 @@ def sockets_hold_a_frame() -> bool:
     return limit.exists() and int(limit.read_text()) >= _LARGE_SOCKET_BYTES
 
 
-def run(make_node: Callable[[], Node], threads: int = 1) -> NoReturn:
-    """Spins a node until SIGINT or SIGTERM, then exits the process.
+def run(make_node: Callable[[], Node]) -> NoReturn:
+    """Spins a node until SIGINT, SIGTERM or SIGHUP, then exits the process.
 
     A node's `stop()`, if it has one, is called while it still spins, so it can halt a robot.
     A `FocalError` from its constructor or a callback is logged as one line.
     """
     use_dds_profile(receive_by_udp=sockets_hold_a_frame())
-    for number in (signal.SIGINT, signal.SIGTERM):
+    endings = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+        endings.append(signal.SIGHUP)
+    for number in endings:
         signal.signal(number, signal.default_int_handler)
-    rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
-    executor = MultiThreadedExecutor(threads) if threads > 1 else SingleThreadedExecutor()
+    try:
+        rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:  # a missing parameter file, say
+        sys.exit(f"cannot start ROS: {first_line(error)}")
+    executor = SingleThreadedExecutor()
     failed = threading.Event()
 
     def report(error: Exception) -> None:
@@ -51,11 +57,13 @@ def run(make_node: Callable[[], Node], threads: int = 1) -> NoReturn:
         failed.set()
 
     def spin() -> None:
-        try:
-            executor.spin()
-        except Exception as error:
-            if rclpy.ok():
-                report(error)
+        while rclpy.ok():  # also after a callback has failed, since `stop()` needs the executor
+            try:
+                executor.spin()
+                return
+            except Exception as error:
+                if rclpy.ok() and not failed.is_set():
+                    report(error)
 
     node = None
     try:
@@ -70,7 +78,7 @@ def run(make_node: Callable[[], Node], threads: int = 1) -> NoReturn:
     except Exception as error:
         report(error)
     # A terminal and a launcher may each send one; the second must not cut the stop short.
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in endings:
         signal.signal(number, signal.SIG_IGN)
     if stop := getattr(node, "stop", None):
         stop()

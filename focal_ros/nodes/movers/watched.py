@@ -3,6 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import partial
 
 from rclpy.publisher import Publisher
 
@@ -14,6 +15,7 @@ from focal_ros.nodes.movers.base import Link, Move
 
 _MAX_IGNORED = 3  # commands in a row that bring no motion
 _MAX_DRIFT = 0.01  # metres and radians; the most that still counts as rest
+_FRESH_S = 0.1  # a stop may command a state that was heard this long ago
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class WatchedMover(ABC):
         self._link, self._publisher = link, publisher
         self._moving: Move | None = None
         self._ignored = 0
+        self._heard_s = 0.0  # when the state was last seen to be live
 
     @abstractmethod
     def _read(self, move: Move) -> Reading:
@@ -68,12 +71,21 @@ class WatchedMover(ABC):
                 raise self._give_up(move, moved=not self._is_still(start, reading))
 
     def stop(self) -> bool:
-        """Commands the state it is in, and waits to see it hold still."""
+        """Commands the state it is in, and waits to see it hold still.
+
+        If that state is unknown it commands nothing: an old one would be a move, and a sudden one.
+        """
         move, self._moving, self._ignored = self._moving, None, 0
         if move is None:
             return True
         settings = self._link.settings
+        timeout_s = max(settings.stop_timeout_s, 2 * settings.settle_s)
+        wait = partial(self._link.wait, timeout_s=timeout_s, cancelable=False)
         try:
+            old_ns = self._read(move).stamp_ns
+            fresh = time.monotonic() - self._heard_s < _FRESH_S
+            if not (fresh or wait(lambda: self._read(move).stamp_ns != old_ns)):
+                return False
             rest = self._read(move)
             self._send(move, rest.state, rest.state)
 
@@ -83,8 +95,7 @@ class WatchedMover(ABC):
                 rest = rest if self._is_still(rest, reading) else reading
                 return reading.stamp_ns - rest.stamp_ns >= settings.settle_s * 1e9
 
-            timeout_s = max(settings.stop_timeout_s, 2 * settings.settle_s)
-            return bool(self._link.wait(at_rest, timeout_s, cancelable=False))
+            return bool(wait(at_rest))
         except FocalError:
             return False
 
@@ -113,6 +124,7 @@ class WatchedMover(ABC):
             return reading if last is None or reading.stamp_ns != last.stamp_ns else None
 
         if reading := self._link.wait(newer, self._link.settings.mover_timeout_s):
+            self._heard_s = time.monotonic()
             return reading
         raise Halt(Outcome.MOVER_SILENT, f"the mover is silent: {problem}")
 
