@@ -54,6 +54,7 @@ class Companions:
         self._undescribed: deque[Sent] = deque()  # those ahead of their camera_info
         self._patience = 0  # how many of those may wait: none unless each frame has its own
         self._queue = queue
+        self._first_waiting: Sent | None = None  # at the last review
         self.publishers = [
             node.create_publisher(kind, prefix + topic, max(queue, 10))
             for kind, topic in (
@@ -81,6 +82,13 @@ class Companions:
             kept.clear()
         while len(self._infos) > 1:  # the last calibration still holds
             self._infos.popleft()
+
+    def review(self) -> None:
+        """Call it once a second: a camera_info that has not come by now is not coming."""
+        if self._undescribed and self._undescribed[0] is self._first_waiting:
+            self._patience = 0
+            self._describe_waiting()
+        self._first_waiting = next(iter(self._undescribed), None)
 
     def follow(self, sent: Sent) -> None:
         """Call it for each frame that goes out."""

@@ -1,7 +1,7 @@
 """One camera's way through the canonicalizer node."""
 
 import time
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from rclpy.node import Node
@@ -9,6 +9,7 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 from vision_msgs.msg import Classification
 
+from focal_ros.canonicalizer import Canonicalizer
 from focal_ros.decision import Basis, Decision, Turn
 from focal_ros.io.encodings import decode_compressed, decode_raw
 from focal_ros.io.frame import Frame
@@ -24,9 +25,6 @@ from focal_ros.settings.canonicalizer import NodeSettings
 from focal_ros.stream import Sighting, Stream
 from focal_ros.worker import Worker
 
-if TYPE_CHECKING:
-    from focal_ros.canonicalizer import Canonicalizer
-
 _LIVE_QUEUE = 3  # enough to ride out a late wake-up, and no backlog
 _BAG_QUEUE = 512
 _RETRY_S = 0.5  # after a model error
@@ -41,7 +39,7 @@ class Pipeline:
         node: Node,
         prefix: str,
         settings: NodeSettings,
-        canonicalizer: "Canonicalizer",
+        canonicalizer: Canonicalizer,
         worker: Worker,
         tf_out: TfPublisher,
         tf_in: TfListener | None,
@@ -91,6 +89,7 @@ class Pipeline:
         """Call it once a second: follows the publishers, and reports."""
         for subscription in self._others:
             subscription.review()
+        self._companions.review()
         if (silence := self._input.review()) and self._active:
             self._health.fault("silences", silence)
         self._health.counts["dropped_frames"] = self._input.dropped

@@ -3,17 +3,21 @@
 from collections.abc import Callable
 from typing import Any
 
-from rclpy.callback_groups import CallbackGroup
 from rclpy.event_handler import SubscriptionEventCallbacks
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from sensor_msgs.msg import CameraInfo
+
+_RELIABLE, _BEST_EFFORT = ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT
+_LATCHED, _VOLATILE = DurabilityPolicy.TRANSIENT_LOCAL, DurabilityPolicy.VOLATILE
 
 
 class MatchingSubscription:
-    """Subscribes reliably, and turns best-effort as soon as a publisher offers only that.
+    """Asks for the most that all the publishers offer. Call `review` now and then.
 
-    Neither serves alone: a reliable reader hears nothing from a best-effort camera, and a
-    best-effort reader never recovers a lost piece of a large frame.
+    No fixed QoS serves. A reliable reader hears nothing from a best-effort camera, and a
+    best-effort one never recovers a lost piece of a large frame. A latched reader hears nothing
+    from a volatile camera, and a volatile one misses a calibration that was sent before it came.
     """
 
     def __init__(
@@ -23,30 +27,26 @@ class MatchingSubscription:
         topic: str,
         callback: Callable[..., None],
         depth: int = 1,
-        callback_group: CallbackGroup | None = None,
     ) -> None:
         self._node = node
         self._type_name = f"{message_type.__module__.split('.')[0]}/msg/{message_type.__name__}"
-        self._subscribe = lambda reliability: node.create_subscription(
+        self._keeps = message_type is CameraInfo  # an old frame would pass for a new one
+        self.topic: str = node.resolve_topic_name(topic)
+        self._subscribe = lambda reliability, durability: node.create_subscription(
             message_type,
             topic,
             callback,
-            QoSProfile(depth=depth, reliability=reliability),
-            callback_group=callback_group,
+            QoSProfile(depth=depth, reliability=reliability, durability=durability),
             event_callbacks=SubscriptionEventCallbacks(
-                incompatible_qos=lambda _: self._switch(ReliabilityPolicy.BEST_EFFORT),
-                use_default_callbacks=False,
+                incompatible_qos=self._ask_for_less, use_default_callbacks=False
             ),
         )
-        self._subscription = self._subscribe(ReliabilityPolicy.RELIABLE)
-        self.topic: str = self._subscription.topic_name
+        self._qos = self._offered() or (_RELIABLE, _VOLATILE)
+        self._subscription = self._subscribe(*self._qos)
 
     def review(self) -> None:
         """Matches the publishers of the moment, which may have been replaced since."""
-        if publishers := self._publishers():
-            offered = {publisher.qos_profile.reliability for publisher in publishers}
-            reliable = offered == {ReliabilityPolicy.RELIABLE}
-            self._switch(ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT)
+        self._switch(self._offered() or self._qos)
 
     def why_silent(self) -> str:
         """The likeliest cause, for when no message arrives."""
@@ -61,11 +61,11 @@ class MatchingSubscription:
                 and self._node.count_publishers(name)
                 and "/canonical/" not in name
             ]
-            hint = f"images are on {', '.join(others[:5])}" if others else "is the driver running?"
+            hint = f"there is {', '.join(others[:5])}" if others else "is the driver running?"
             return f"nothing publishes it; check the remap and ROS_DOMAIN_ID ({hint})"
         if self._type_name not in types:
             return f"it carries {', '.join(sorted(types))}, not {self._type_name}"
-        if self._subscription.qos_profile.reliability == ReliabilityPolicy.BEST_EFFORT:
+        if self._qos[0] == _BEST_EFFORT:
             return (
                 "the camera has stalled, or its QoS is best-effort and its frames are too large "
                 "for DDS: make it reliable, or run `sysctl -w net.core.rmem_max=33554432`"
@@ -78,10 +78,24 @@ class MatchingSubscription:
     def _publishers(self) -> list[Any]:
         return list(self._node.get_publishers_info_by_topic(self.topic))
 
-    def _switch(self, reliability: ReliabilityPolicy) -> None:
-        if reliability != self._subscription.qos_profile.reliability:
-            self.destroy()
-            self._subscription = self._subscribe(reliability)
+    def _offered(self) -> tuple[ReliabilityPolicy, DurabilityPolicy] | None:
+        offers = [publisher.qos_profile for publisher in self._publishers()]
+        if not offers:
+            return None
+        reliable = all(offer.reliability == _RELIABLE for offer in offers)
+        latched = self._keeps and all(offer.durability == _LATCHED for offer in offers)
+        return _RELIABLE if reliable else _BEST_EFFORT, _LATCHED if latched else _VOLATILE
+
+    def _ask_for_less(self, _event: object) -> None:
+        """The publisher that did not match may not be listed yet."""
+        reliability, durability = self._qos
+        self._switch((reliability if durability == _LATCHED else _BEST_EFFORT, _VOLATILE))
+
+    def _switch(self, qos: tuple[ReliabilityPolicy, DurabilityPolicy]) -> None:
+        if qos[0] != self._qos[0]:
             self._node.get_logger().warning(
-                f"the QoS of {self.topic} did not match; now {reliability.name}, as its publisher"
+                f"the QoS of {self.topic} did not match; now {qos[0].name}, as its publisher"
             )
+        if qos != self._qos:
+            self.destroy()
+            self._qos, self._subscription = qos, self._subscribe(*qos)

@@ -1,20 +1,18 @@
 """The Camera protocol on a robot: image topics, TF and a mover."""
 
 import time
-from typing import Any
 
 import numpy as np
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import Image
 
 from focal_ros.active.camera import Frame
 from focal_ros.active.goal import Halt, Outcome
-from focal_ros.arrays import Floats, Size
-from focal_ros.calibration import image_from_sensor
+from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError
 from focal_ros.geometry import Pinhole
 from focal_ros.io.encodings import decode_depth, decode_raw
 from focal_ros.nodes.movers.base import Link, Move, Mover
-from focal_ros.nodes.qos import MatchingSubscription
+from focal_ros.nodes.rgbd_input import RgbdInput
 from focal_ros.nodes.tf import nanoseconds
 
 _MAX_LEAD_NS = 5 * 10**8  # stamps further ahead could pass off a moving frame as a settled one
@@ -27,13 +25,7 @@ class RobotCamera:
     def __init__(self, link: Link, mover: Mover) -> None:
         self._link, self._mover = link, mover
         self.tolerances = link.settings.tolerances
-        self._newest: dict[str, Any] = {}
-        self._topics = {
-            topic: MatchingSubscription(
-                link.node, kind, topic, lambda message, at=topic: self._newest.update({at: message})
-            )
-            for topic, kind in (("image", Image), ("depth", Image), ("camera_info", CameraInfo))
-        }
+        self._input = RgbdInput(link.node)
         self.begin("")
 
     def begin(self, frame: str) -> None:
@@ -61,9 +53,10 @@ class RobotCamera:
                 self._link.pause()
 
     def _settled(self, topic: str) -> Image:
-        name, message = self._topics[topic].topic, self._newest.get(topic)
+        source = self._input.topics[topic]
+        name, message = source.topic, self._input.newest(topic)
         if message is None:
-            raise FocalError(f"no frame on {name}: {self._topics[topic].why_silent()}")
+            raise FocalError(f"no frame on {name}: {source.why_silent()}")
         stamp_ns = nanoseconds(message.header.stamp)
         if stamp_ns < self._settled_ns:
             early_s = (self._settled_ns - stamp_ns) / 1e9
@@ -83,22 +76,16 @@ class RobotCamera:
         if found.stamp_ns is not None and found.stamp_ns < self._settled_ns:
             raise FocalError(f"TF from '{self._frame}' to '{self.optical_frame}' has stalled")
         decoded = decode_raw(image)
-        pinhole = self._pinhole(decoded.size)
+        size, fov_deg = decoded.size, self._link.settings.fov_deg
+        pinhole = self._input.pinhole(size) or Pinhole.from_fov(*size, fov_deg)
         return Frame(found.target_from_source, pinhole, decoded.rgb(), self._depth(image))
-
-    def _pinhole(self, size: Size) -> Pinhole:
-        info = self._newest.get("camera_info")
-        if info is None or not np.any(info.k):
-            return Pinhole.from_fov(*size, self._link.settings.fov_deg)
-        k = image_from_sensor(info, size) @ np.reshape(info.k, (3, 3))
-        return Pinhole.from_matrix(*size, k)
 
     def _depth(self, image: Image) -> Floats | None:
         """In metres. The search does without depth that is absent, late or not registered."""
-        if "depth" not in self._newest:
+        if self._input.newest("depth") is None:
             return None
         self._link.wait(
-            lambda: nanoseconds(self._newest["depth"].header.stamp) >= self._settled_ns,
+            lambda: nanoseconds(self._input.newest("depth").header.stamp) >= self._settled_ns,
             _DEPTH_WAIT_S,
         )
         try:

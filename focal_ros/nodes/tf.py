@@ -6,7 +6,6 @@ from typing import Any
 
 from builtin_interfaces.msg import Time
 from geometry_msgs.msg import Point, Pose, Quaternion, Transform, TransformStamped, Vector3
-from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_msgs.msg import Header
@@ -64,7 +63,7 @@ class TfPublisher:
 
     def __init__(self, node: Node, static: bool = False) -> None:
         topic, qos = ("/tf_static", _STATIC) if static else ("/tf", _MOVING)
-        self.publisher = node.create_publisher(TFMessage, topic, qos)
+        self._publisher = node.create_publisher(TFMessage, topic, qos)
         self._static = static
         self._sent: dict[str, TransformStamped] = {}
 
@@ -76,14 +75,13 @@ class TfPublisher:
         )
         if self._static:
             self._sent[child] = message
-        self.publisher.publish(TFMessage(transforms=list(self._sent.values()) or [message]))
+        self._publisher.publish(TFMessage(transforms=list(self._sent.values()) or [message]))
 
 
 @dataclass(frozen=True)
 class Lookup:
     target_from_source: Floats  # 4x4
     stamp_ns: int | None  # the time it is known for; None if every link is static
-    age_s: float  # how far that lies before the time asked for, or before now
 
 
 class TfListener:
@@ -91,14 +89,8 @@ class TfListener:
 
     def __init__(self, node: Node) -> None:
         self._tree = TfTree()
-        self._clock = node.get_clock()
-        group = MutuallyExclusiveCallbackGroup()
-        self.subscriptions = [
-            node.create_subscription(
-                TFMessage, topic, partial(self._heard, qos is _STATIC), qos, callback_group=group
-            )
-            for topic, qos in (("/tf", _MOVING), ("/tf_static", _STATIC))
-        ]
+        for topic, qos in (("/tf", _MOVING), ("/tf_static", _STATIC)):
+            node.create_subscription(TFMessage, topic, partial(self._heard, qos is _STATIC), qos)
 
     def lookup(
         self, target: str, source: str, stamp_ns: int | None = None, tolerance_s: float = 0.0
@@ -108,9 +100,7 @@ class TfListener:
         Raises `FocalError` if the frames are not connected, or the stamp lies more than
         `tolerance_s` outside what was heard. Within the tolerance the nearest pose is held.
         """
-        matrix, known_ns = self._tree.lookup(target, source, stamp_ns, tolerance_s)
-        asked_ns = self._clock.now().nanoseconds if stamp_ns is None else stamp_ns
-        return Lookup(matrix, known_ns, 0.0 if known_ns is None else (asked_ns - known_ns) / 1e9)
+        return Lookup(*self._tree.lookup(target, source, stamp_ns, tolerance_s))
 
     def clear(self) -> None:
         """Call it after a clock jump."""

@@ -1,24 +1,20 @@
 """The `viewpoint` node: on request, the best view near an RGB-D frame, without moving."""
 
 import time
-from collections import deque
-from typing import Any
 
 from geometry_msgs.msg import PoseStamped
 from rclpy.node import Node
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import Image
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 from vision_msgs.msg import Classification
 
-from focal_ros.calibration import image_from_sensor
 from focal_ros.errors import FocalError, first_line
-from focal_ros.geometry import Pinhole
 from focal_ros.io.encodings import decode_depth, decode_raw
 from focal_ros.nodes.images import image_message
 from focal_ros.nodes.messages import labels_message
 from focal_ros.nodes.parameters import Parameters
-from focal_ros.nodes.qos import MatchingSubscription
+from focal_ros.nodes.rgbd_input import RgbdInput
 from focal_ros.nodes.runtime import run
 from focal_ros.nodes.tf import TfPublisher, nanoseconds, pose_message
 from focal_ros.settings.splat import ViewpointSettings
@@ -32,38 +28,29 @@ class ViewpointNode(Node):
     def __init__(self) -> None:
         super().__init__("viewpoint")
         self._ranker = ViewRanker(Parameters(self, ViewpointSettings).settings)
-        self._heard: dict[str, deque[tuple[float, Any]]] = {}
-        self._inputs = {
-            topic: self._listen(kind, topic)
-            for kind, topic in ((Image, "image"), (Image, "depth"), (CameraInfo, "camera_info"))
-        }
+        self._input = RgbdInput(self, kept=8)
         self._image = self.create_publisher(Image, "viewpoint/image", 1)
         self._labels = self.create_publisher(Classification, "viewpoint/labels", 1)
         self._pose = self.create_publisher(PoseStamped, "viewpoint/pose", 1)
         self._tf = TfPublisher(self)
         self.create_service(Trigger, "rank_views", self._rank)
 
-    def _listen(self, kind: type, topic: str) -> MatchingSubscription:
-        heard = self._heard[topic] = deque(maxlen=8)
-        return MatchingSubscription(
-            self, kind, topic, lambda message: heard.append((time.monotonic(), message))
-        )
-
     def _rank(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         try:
             image, depth = self._newest_pair()
             frame = decode_raw(image)
-            info = self._recent("camera_info")[-1]
-            k = image_from_sensor(info, frame.size) @ info.k.reshape(3, 3)
-            pinhole = Pinhole.from_matrix(*frame.size, k)
+            if (pinhole := self._input.pinhole(frame.size)) is None:
+                source = self._input.topics["camera_info"]
+                cause = "its K is zero" if self._input.heard["camera_info"] else source.why_silent()
+                raise FocalError(f"no calibration on {source.topic}: {cause}")
             ranked = self._ranker.rank_frame(frame.rgb(), decode_depth(depth), pinhole)
         except (FocalError, MemoryError, RuntimeError) as error:
             response.message = first_line(error)
             return response
-        best, source = ranked.views[0], image.header
-        header = Header(stamp=source.stamp, frame_id=f"{source.frame_id}_viewpoint")
-        self._tf.send(source.frame_id, header.frame_id, best.pose, source.stamp)
-        self._pose.publish(PoseStamped(header=source, pose=pose_message(best.pose)))
+        best, taken = ranked.views[0], image.header
+        header = Header(stamp=taken.stamp, frame_id=f"{taken.frame_id}_viewpoint")
+        self._tf.send(taken.frame_id, header.frame_id, best.pose, taken.stamp)
+        self._pose.publish(PoseStamped(header=taken, pose=pose_message(best.pose)))
         self._image.publish(image_message(ranked.image, "rgb8", header))
         self._labels.publish(labels_message(ranked.labels, header))
         response.success = True
@@ -79,11 +66,11 @@ class ViewpointNode(Node):
                 return image, depths[skews.index(min(skews))]
         raise FocalError(f"no image and depth are stamped within {MAX_SKEW_S} s of each other")
 
-    def _recent(self, topic: str) -> list[Any]:
+    def _recent(self, topic: str) -> list[Image]:
         since = time.monotonic() - MAX_SILENCE_S
-        if messages := [message for at, message in self._heard[topic] if at > since]:
+        if messages := [one.message for one in self._input.heard[topic] if one.at_s > since]:
             return messages
-        source = self._inputs[topic]
+        source = self._input.topics[topic]
         raise FocalError(f"nothing recent on {source.topic}: {source.why_silent()}")
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
-from sensor_msgs.msg import Image
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 from vision_msgs.msg import Classification
 
@@ -22,6 +23,19 @@ def header(stamp_s=None, frame_id="eye"):
 
 def turned(photo, quarters, **where):
     return image_message(np.rot90(photo, -quarters), "rgb8", header(**where))
+
+
+def calibration(width, height, focal):
+    k = [focal, 0, (width - 1) / 2, 0, focal, (height - 1) / 2, 0, 0, 1]
+    return CameraInfo(header=header(0), width=width, height=height, k=np.array(k, float))
+
+
+def latch(ros, topic, message):
+    """Publishes once, for whoever subscribes later."""
+    qos = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    publisher = ros.node.create_publisher(type(message), topic, qos)
+    publisher.publish(message)
+    return publisher
 
 
 def set_parameter(ros, node, name, value):

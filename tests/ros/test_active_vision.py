@@ -1,16 +1,16 @@
 """FindView across processes: the real model, splat_camera, and a controller for each mover."""
 
+import signal
 import time
 
 import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
+from feed import calibration, latch, set_parameter
 from geometry_msgs.msg import Point
-from rcl_interfaces.srv import SetParameters
-from rclpy.parameter import Parameter
 from visualization_msgs.msg import MarkerArray
 
-from benchmarks.robot import FREE_AXES, HOME, Robot, excess
+from benchmarks.robot import FREE_AXES, HOME, Robot, Searcher, excess
 from focal_ros.action import FindView
 from focal_ros.active.goal import Outcome
 from focal_ros.geometry import separation
@@ -24,6 +24,7 @@ LONG_MOVE = {"has_target": True, "target": Point(x=0.2, y=1.5, z=0.67)}
 
 @pytest.fixture(scope="module")
 def started(module_ros):
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup the nodes would ignore it too
     robot = Robot(module_ros, speed_m_s=2, turn_deg_s=120)
     extra = {"move_camera": {"scene": "room"}}
     return robot, {mover: robot.serve(mover, **extra.get(mover, {})) for mover in FREE_AXES}
@@ -56,8 +57,7 @@ def assert_stopped_short(robot):
 
 
 def stream(robot, on):
-    parameter = Parameter("streaming", value=on).to_parameter_msg()
-    robot.rig.call(SetParameters, "/splat_camera/set_parameters", parameters=[parameter])
+    set_parameter(robot.rig, "/splat_camera", "streaming", on)
 
 
 def test_outcomes_are_the_actions_constants():
@@ -147,6 +147,25 @@ def test_a_head_refuses_axes_it_lacks_and_says_when_a_stop_goes_unseen(robot, se
     assert (result.outcome, result.stop_unconfirmed) == (Result.CANCELED, True)
 
 
+@pytest.mark.parametrize("mover", ["pan_tilt"])
+def test_a_head_whose_joints_fall_silent_is_not_thrown_back_to_their_last_state(robot, searcher):
+    search = searcher.send(**LONG_MOVE)
+    wait_until_moving(robot)
+    robot.set_fault("mute")
+    result = search.result()
+    assert (result.outcome, result.stop_unconfirmed) == (Result.MOVER_SILENT, True)
+    assert len(robot.commanded()) == 1
+
+
+def test_a_calibration_latched_before_the_start_is_heard(robot):
+    latch(robot.rig, "/late/camera_info", calibration(99, 99, 50))
+    settings = {"label_names": ["mug"], "camera_timeout_s": 2.0}
+    process = robot.rig.start("active_vision", settings, {"image": "/image"}, "/late")
+    result = Searcher(robot.rig, process, "late").send(dry_run=True).result()
+    assert "camera_info describes a 99x99 image" in result.message
+    process.interrupt()
+
+
 @pytest.mark.parametrize("mover", ["move_camera"])
 @pytest.mark.parametrize(
     "fault, outcome", [("reject", Result.UNREACHABLE), ("fail", Result.MOVER_FAILED)]
@@ -186,11 +205,15 @@ def test_the_node_searches_a_scene_of_its_own_without_a_robot(robot):
     searcher.process.interrupt()
 
 
-@each_mover
-def test_ctrl_c_stops_the_mover_first(robot, searcher):
+@pytest.mark.parametrize(
+    "mover, ending",
+    list(zip(FREE_AXES, (signal.SIGINT, signal.SIGHUP, signal.SIGTERM), strict=True)),
+)
+def test_ctrl_c_or_a_closed_terminal_stops_the_mover_first(robot, searcher, ending):
     """Last, since it ends the nodes."""
     search = searcher.send(**LONG_MOVE)
     wait_until_moving(robot)
-    assert searcher.process.interrupt(timeout_s=2) == 0
+    searcher.process.popen.send_signal(ending)
+    assert searcher.process.popen.wait(2) == 0
     assert search.result(2).outcome == Result.CANCELED
     assert_stopped_short(robot)

@@ -97,6 +97,13 @@ def test_camera_info_and_tf_fit_each_frame_whichever_comes_first(feed, lens):
         check(*results)
 
 
+def test_frames_after_the_last_camera_info_still_get_theirs(feed, lens):
+    publish, check = lens
+    publish(first := turned(CAT, 1, stamp_s=next(SECONDS)))
+    check(*feed.send(first))
+    check(*feed.send(turned(CAT, 1, stamp_s=next(SECONDS))))
+
+
 @pytest.mark.parametrize(("encoding", "dtype"), [("16UC1", np.uint16), ("32FC1", np.float32)])
 def test_depth_gets_the_turn_of_its_own_stamp(feed, encoding, dtype):
     publisher, out = feed.publisher(Image, "depth"), feed.listen(Image, "canonical/depth")
@@ -149,6 +156,12 @@ def test_gravity_replaces_the_search_unless_the_camera_looks_down(feed, lens):
     imu, verdicts = feed.publisher(Imu, "imu"), feed.transforms[0]
     *_, transform = with_imu(feed, imu, lambda at: imu_tilted(100, at), verdicts.GRAVITY)
     assert transform.rotation_deg == 90
+
+    stamp_s = 10 * next(SECONDS)  # a late frame gets the reading of its own moment
+    for degrees, after_s in ((0, 0), (180, 0.4)):
+        imu.publish(imu_tilted(degrees, stamp_s + after_s))
+        feed.status()
+    assert feed.send(turned(CAT, 0, stamp_s=stamp_s))[1].rotation_deg == 0
 
     def down(stamp_s):
         return Imu(header=header(stamp_s), linear_acceleration=Vector3(x=0.3, z=-9.8))

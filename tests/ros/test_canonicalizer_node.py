@@ -7,12 +7,12 @@ import numpy as np
 import psutil
 import pytest
 from diagnostic_msgs.msg import DiagnosticStatus
-from feed import Feed, header, set_parameter, turned
+from feed import Feed, calibration, header, latch, set_parameter, turned
 from lifecycle_msgs.msg import Transition
 from lifecycle_msgs.srv import ChangeState, GetState
 from rcl_interfaces.srv import DescribeParameters, GetParameters
 from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import CompressedImage
+from sensor_msgs.msg import CameraInfo, CompressedImage
 from skimage import data as samples
 from std_srvs.srv import SetBool
 
@@ -24,11 +24,12 @@ from focal_ros.settings.canonicalizer import NodeSettings
 from focal_ros.srv import Canonicalize
 
 CAT, CUP = samples.chelsea(), samples.coffee()
-CAMERAS = ["one", "two", "lossy", "jpeg", "faulty", "silent", "stock"]
+CAMERAS = ["one", "two", "lossy", "jpeg", "faulty", "silent", "stock", "latched", "direct"]
 
 
 @pytest.fixture(scope="module")
 def node(module_ros):
+    latch(module_ros, "/latched/camera_info", calibration(451, 300, 400))
     process = module_ros.start("canonicalizer", {"cameras": CAMERAS})
     module_ros.wait_for(lambda: "ready on" in process.output, "the node", 600)
     return process
@@ -69,6 +70,15 @@ def test_a_best_effort_camera_needs_no_setting(module_ros, node):
     assert "QoS of /lossy/image did not match" in node.output
 
 
+def test_camera_info_is_heard_whether_latched_before_the_start_or_volatile(module_ros, node):
+    feed = Feed(module_ros, "/latched")
+    infos = feed.listen(CameraInfo, "canonical/camera_info")
+    feed.until(lambda: turned(CAT, 0), lambda: infos, "the latched calibration")
+    assert infos[0].k[0] == 400
+    feed.publisher(CameraInfo, "camera_info").publish(calibration(451, 300, 500))
+    feed.until(lambda: turned(CAT, 0), lambda: infos[-1].k[0] == 500, "the volatile one")
+
+
 @pytest.mark.skipif(not sockets_hold_a_frame(), reason="net.core.rmem_max is too small")
 def test_a_stock_best_effort_camera_gets_its_large_frames_through(module_ros, node):
     watch = Watch(module_ros, "/stock")
@@ -92,6 +102,12 @@ def test_a_compressed_camera_needs_no_setting_and_a_corrupt_jpeg_costs_one_frame
     feed.until(message, lambda: feed.images and feed.images[-1].width == 451, "an upright JPEG")
     assert np.abs(decode_raw(feed.images[-1]).rgb().astype(int) - CAT).mean() < 4
     assert feed.status()[1]["bad_frames"] == "1"
+
+
+def test_image_may_be_remapped_to_a_compressed_topic(module_ros, node):
+    feed, png = Feed(module_ros, "/direct", kind=CompressedImage), cv2.imencode(".png", CAT)[1]
+    image, _ = feed.send(CompressedImage(header=header(), format="png", data=png.tobytes()))
+    assert image.width == 451
 
 
 def test_bad_frames_cost_only_themselves_and_are_logged_once(module_ros, node):
@@ -190,7 +206,12 @@ def test_frames_flow_while_the_model_is_out_of_memory_and_it_recovers(module_ros
     """glibc then maps every tensor afresh, so a limit on address space fails the model alone."""
     module_ros.environment["MALLOC_MMAP_THRESHOLD_"] = "65536"
     module_ros.environment["MALLOC_ARENA_MAX"] = "1"
-    node = module_ros.start("canonicalizer", {"device": "cpu"}, namespace="/tight")
+    in_torch = {
+        "device": "cpu",
+        "precision": "float32",
+        "top_k": 0,
+    }  # ONNX Runtime keeps its memory
+    node = module_ros.start("canonicalizer", in_torch, namespace="/tight")
     feed, small = Feed(module_ros, "/tight"), CAT[::3, ::3]
     feed.settle(small, 0)
     process = psutil.Process(node.popen.pid)
@@ -210,7 +231,11 @@ def test_ctrl_c_exits_cleanly(node):
 
 @pytest.mark.parametrize(
     ("parameters", "cause"),
-    [({"labels": "/no/file.txt"}, "cannot read label file"), ({"top_k": -1}, "top_k")],
+    [
+        ({"labels": "/no/file.txt"}, "cannot read label file"),
+        ({"top_k": -1}, "top_k"),
+        ({"transforms": ["roll", 1]}, "cannot start ROS"),
+    ],
 )
 def test_a_bad_start_ends_with_its_cause(module_ros, parameters, cause):
     process = module_ros.start("canonicalizer", parameters, namespace="/bad")

@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import yaml
-from rcl_interfaces.srv import ListParameters, SetParameters
-from rclpy.parameter import Parameter
+from feed import set_parameter
+from rcl_interfaces.srv import ListParameters
 from sensor_msgs.msg import CameraInfo, Image
 from vision_msgs.msg import Detection2DArray
 
@@ -130,8 +130,7 @@ def test_boxes_land_on_the_objects_in_a_rolled_cameras_own_image(ros):
     tf, infos = TfListener(ros.node), ros.collect(CameraInfo, "camera_info")
     found, drawn = ros.collect(Detection2DArray, "detections"), ros.collect(Image, "image_boxes")
     turns = ros.collect(CanonicalTransform, "canonical/transform")
-    streaming = Parameter("streaming", value=True).to_parameter_msg()
-    ros.call(SetParameters, "/splat_camera/set_parameters", parameters=[streaming])
+    set_parameter(ros, "/splat_camera", "streaming", True)
     ros.wait_for(lambda: turns, "the first frame")
     roller = ros.start("roll_camera", {"period_s": 3.0}, {"__node": "once"})
 

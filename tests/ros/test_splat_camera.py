@@ -4,10 +4,9 @@ import time
 import numpy as np
 import pytest
 from action_msgs.msg import GoalStatus
+from feed import set_parameter
 from geometry_msgs.msg import PoseStamped
-from rcl_interfaces.srv import SetParameters
 from rclpy.action import ActionClient
-from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, Image
 from std_msgs.msg import Header
 
@@ -162,8 +161,7 @@ def test_a_sloppy_mount_a_dead_camera_and_ctrl_c(module_ros):
     assert result.error_code == Result.NONE
     assert separation(matrix_of(result.pose.pose), HOME)[0] == pytest.approx(0.02)
     assert camera.move(HOME, position_tolerance_m=0.01).error_code == Result.TIMEOUT
-    off = [Parameter("streaming", value=False).to_parameter_msg()]
-    module_ros.call(SetParameters, "/sloppy/splat_camera/set_parameters", parameters=off)
+    set_parameter(module_ros, "/sloppy/splat_camera", "streaming", False)
     off_ns = module_ros.node.get_clock().now().nanoseconds
     assert camera.move(pose_from((0.5, 0, 1.2))).error_code == Result.NONE
     assert nanoseconds(camera.images[-1].header.stamp) < off_ns

@@ -1,4 +1,5 @@
 import numpy as np
+from feed import calibration, latch
 from geometry_msgs.msg import PoseStamped
 from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
@@ -7,7 +8,8 @@ from vision_msgs.msg import Classification
 from focal_ros.nodes.tf import matrix_of
 
 
-def test_a_still_camera_gets_a_nearby_view_and_its_labels(ros):
+def test_a_still_camera_with_a_latched_calibration_gets_a_nearby_view_and_its_labels(ros):
+    latch(ros, "camera_info", calibration(320, 240, 160 / np.tan(np.radians(30))))
     ros.start("viewpoint", {"label_names": ["teapot", "couch", "dog"]})
     kinds = {"image": Image, "labels": Classification, "pose": PoseStamped}
     outputs = [ros.collect(kind, f"viewpoint/{name}") for name, kind in kinds.items()]
@@ -15,7 +17,8 @@ def test_a_still_camera_gets_a_nearby_view_and_its_labels(ros):
     assert not blind.success and "nothing publishes" in blind.message
 
     aim = {"position": [1.2, 0.1, 1.1], "look_at": [1.8, 0.1, 0.85]}
-    ros.start("splat_camera", {"width": 320, "height": 240, "rate_hz": 5, **aim})
+    lens = {"width": 320, "height": 240, "fov_deg": 60.0, "rate_hz": 5}
+    ros.start("splat_camera", lens | aim, {"camera_info": "unused"})
     ros.wait_for(lambda: ros.node.count_publishers("depth"), "the camera")
     ros.wait_for(lambda: ros.call(Trigger, "rank_views").message == "teapot", "a ranking")
     ros.wait_for(lambda: all(outputs), "the outputs")

@@ -1,0 +1,49 @@
+"""A camera's `image`, `depth` and `camera_info`, for nodes that read them on demand."""
+
+import time
+from collections import deque
+from typing import Any, NamedTuple
+
+import numpy as np
+from rclpy.clock import Clock, ClockType
+from rclpy.node import Node
+from sensor_msgs.msg import CameraInfo, Image
+
+from focal_ros.arrays import Size
+from focal_ros.calibration import image_from_sensor
+from focal_ros.geometry import Pinhole
+from focal_ros.nodes.qos import MatchingSubscription
+
+
+class Heard(NamedTuple):
+    message: Any
+    at_s: float  # `time.monotonic()`
+
+
+class RgbdInput:
+    """`heard` has the last `kept` messages of each topic, oldest first."""
+
+    def __init__(self, node: Node, kept: int = 1) -> None:
+        self.heard: dict[str, deque[Heard]] = {}
+        self.topics: dict[str, MatchingSubscription] = {}
+        for topic, kind in (("image", Image), ("depth", Image), ("camera_info", CameraInfo)):
+            heard = self.heard[topic] = deque(maxlen=kept)
+            self.topics[topic] = MatchingSubscription(
+                node, kind, topic, lambda one, to=heard: to.append(Heard(one, time.monotonic()))
+            )
+        node.create_timer(1.0, self._review, clock=Clock(clock_type=ClockType.STEADY_TIME))
+
+    def newest(self, topic: str) -> Any:
+        """None before the first message. Any thread may ask."""
+        return self.heard[topic][-1].message if self.heard[topic] else None
+
+    def pinhole(self, size: Size) -> Pinhole | None:
+        """For an image of `size`, by the last camera_info however old; None if uncalibrated."""
+        info = self.newest("camera_info")
+        if info is None or not np.any(info.k):
+            return None
+        return Pinhole.from_matrix(*size, image_from_sensor(info, size) @ info.k.reshape(3, 3))
+
+    def _review(self) -> None:
+        for subscription in self.topics.values():
+            subscription.review()
