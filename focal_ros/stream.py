@@ -4,8 +4,8 @@ import math
 import threading
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
+from focal_ros.canonicalizer import Canonicalizer
 from focal_ros.decision import Basis, Decision, Turn
 from focal_ros.glance import Glance
 from focal_ros.io.frame import Frame
@@ -13,9 +13,6 @@ from focal_ros.settings.canonicalizer import StreamSettings
 from focal_ros.transforms.correction import Correction
 from focal_ros.transforms.lighting import Lighting
 from focal_ros.transforms.rotation import Rotation, difference_deg
-
-if TYPE_CHECKING:
-    from focal_ros.canonicalizer import Canonicalizer
 
 _REWIND_S = 0.1  # a stamp this far back is a looping bag, not a frame out of order
 _STALLED_STEP_S = 1 / 30  # the pace assumed of a camera whose stamps do not advance
@@ -52,7 +49,7 @@ class _Hold:
 class Stream:
     """Call `step` for each frame; or `see` and `current` for each, and `think` in a thread."""
 
-    def __init__(self, canonicalizer: "Canonicalizer", settings: StreamSettings) -> None:
+    def __init__(self, canonicalizer: Canonicalizer, settings: StreamSettings) -> None:
         self._canonicalizer, self._settings = canonicalizer, settings
         self.pixel_aspect = 1.0  # set it from the calibration, where there is one
         self._lock = threading.Lock()
@@ -70,7 +67,7 @@ class Stream:
             self._glide = (Lighting(), Lighting(), -math.inf)  # from, to, since
             self._turn_hold, self._light_hold = _Hold(), _Hold()
 
-    def use(self, canonicalizer: "Canonicalizer") -> None:
+    def use(self, canonicalizer: Canonicalizer) -> None:
         """Takes other labels or transforms, from the next decision on."""
         with self._lock:
             self._canonicalizer, self._judged, self._decided_shot = canonicalizer, None, 0
@@ -136,7 +133,7 @@ class Stream:
         same_source = (before.gravity_deg is None) == (now.gravity_deg is None)
         return same_source and not now.glance.differs(before.glance, self._settings.change_levels)
 
-    def _decide(self, canonicalizer: "Canonicalizer", sighting: Sighting) -> Decision:
+    def _decide(self, canonicalizer: Canonicalizer, sighting: Sighting) -> Decision:
         rgb = sighting.frame.rgb(canonicalizer.side)
         if sighting.gravity_deg is not None:
             return canonicalizer.decide(rgb, Turn(sighting.gravity_deg, Basis.GRAVITY))

@@ -4,14 +4,20 @@ import os
 import threading
 import time
 from collections.abc import Callable, Hashable
+from concurrent.futures import Future
+from typing import TypeVar
 
-_NICENESS = 10  # frames must not wait for the model
+Value = TypeVar("Value")
 
 
 class Worker:
-    """Keeps only the newest job of each owner. Jobs handle their own errors."""
+    """Keeps only the newest job of each owner. Offered jobs handle their own errors.
 
-    def __init__(self) -> None:
+    Its priority is lower by `niceness`, and so is that of the threads that its jobs start.
+    """
+
+    def __init__(self, niceness: int = 0) -> None:
+        self._niceness = niceness
         self._jobs: dict[Hashable, tuple[float, Callable[[], None]]] = {}
         self._wake = threading.Condition()
         threading.Thread(target=self._serve, name="focal-worker", daemon=True).start()
@@ -22,13 +28,25 @@ class Worker:
             self._jobs[owner] = (not_before, job)
             self._wake.notify()
 
+    def submit(self, job: Callable[[], Value]) -> Future[Value]:
+        """Runs a job in its turn; nothing replaces it."""
+        future: Future[Value] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(job())
+            except Exception as error:
+                future.set_exception(error)
+
+        self.offer(future, run)
+        return future
+
     def withdraw(self, owner: Hashable) -> None:
         with self._wake:
             self._jobs.pop(owner, None)
 
     def _serve(self) -> None:
-        # On Linux this is per thread, and torch's own threads inherit it.
-        os.nice(_NICENESS)
+        os.nice(self._niceness)  # per thread, on Linux
         while True:
             self._next()()
 

@@ -1,5 +1,7 @@
+import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -81,6 +83,16 @@ def test_gravity_overrules_the_image_without_flicker_until_it_is_lost(stream):
     seen = [stream.step(frame(PHOTO, 2), i, degrees) for i, degrees in enumerate(readings)]
     assert [one.rotation_deg for one in seen] == [0, 0, 0, 0, 90, 90, 90, 90, 180]
     assert seen[0].turn.basis == Basis.GRAVITY and seen[0].evaluations == 0
+
+
+def test_threads_that_a_workers_job_starts_share_its_low_priority():
+    def niceness_of_a_new_thread():
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(os.nice, 0).result()
+
+    before = os.nice(0)
+    assert Worker(3).submit(niceness_of_a_new_thread).result(10) == min(before + 3, 19)
+    assert os.nice(0) == before
 
 
 def test_the_worker_keeps_the_newest_job_and_takes_owners_in_turn():

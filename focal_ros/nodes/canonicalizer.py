@@ -1,8 +1,7 @@
 """The `canonicalizer` lifecycle node."""
 
-import gc
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from concurrent.futures import wait
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.clock import Clock, ClockType, JumpThreshold
@@ -10,6 +9,7 @@ from rclpy.duration import Duration
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 from std_srvs.srv import SetBool
 
+from focal_ros.canonicalizer import Canonicalizer
 from focal_ros.errors import FocalError
 from focal_ros.io.encodings import decode_raw
 from focal_ros.label_files import chosen_labels
@@ -25,10 +25,8 @@ from focal_ros.settings.canonicalizer import NodeSettings
 from focal_ros.srv import Canonicalize
 from focal_ros.worker import Worker
 
-if TYPE_CHECKING:
-    from focal_ros.canonicalizer import Canonicalizer
-
 SUCCESS = TransitionCallbackReturn.SUCCESS
+_NICENESS = 10  # of the model's threads, so that live frames never wait for them
 _CLOCK_JUMP = JumpThreshold(
     min_forward=Duration(seconds=5), min_backward=Duration(seconds=-0.1), on_clock_change=True
 )
@@ -44,8 +42,8 @@ class CanonicalizerNode(LifecycleNode):
         self._tf_in: TfListener | None = None
         self._active = self._passing = False
         self._config = Parameters(self, NodeSettings, self._on_change)
-        self._worker = Worker()
-        self._loader = ThreadPoolExecutor(1)
+        niceness = 0 if self._config.settings.synchronous else _NICENESS
+        self._worker, self._loader = Worker(niceness), Worker(niceness)
         self._tf_out = TfPublisher(self)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         # A steady clock, so that a paused simulation still gets its warnings.
@@ -92,16 +90,13 @@ class CanonicalizerNode(LifecycleNode):
 
     on_shutdown = on_cleanup
 
-    def _load(self) -> "Canonicalizer":
-        chosen_labels(self._config.settings)  # a bad file is reported before the slow import
-        self.get_logger().info("loading the models; a first start also downloads them")
-        gc.disable()  # these imports make a million objects and no garbage
-        try:
-            from focal_ros.canonicalizer import Canonicalizer
-
-            self._canonicalizer = Canonicalizer(self._config.settings)
-        finally:
-            gc.enable()
+    def _load(self) -> Canonicalizer:
+        """Not on this thread, since a model starts its own threads as it loads."""
+        self.get_logger().info("loading the models; a first start also downloads and compiles them")
+        loading = self._loader.submit(lambda: Canonicalizer(self._config.settings))
+        while not wait([loading], timeout=0.1).done:  # waking lets Ctrl-C through
+            pass
+        self._canonicalizer = loading.result()
         return self._canonicalizer
 
     def _switch(self, active: bool, passing: bool) -> None:
@@ -125,12 +120,13 @@ class CanonicalizerNode(LifecycleNode):
     def _on_change(self, settings: NodeSettings) -> None:
         names = chosen_labels(settings)
         if self._canonicalizer:  # new labels take a while to embed; until then the old ones serve
-            self._loader.submit(self._rebuild, settings.changed(label_names=names))
+            changed = settings.changed(label_names=names)
+            self._loader.offer(self, lambda: self._rebuild(changed))
 
     def _rebuild(self, settings: NodeSettings) -> None:
         try:
             if old := self._canonicalizer:
-                self._canonicalizer = new = type(old)(settings, model=old.model, gate=old.gate)
+                self._canonicalizer = new = Canonicalizer(settings, model=old.model, gate=old.gate)
                 for pipeline in self._pipelines:
                     pipeline.stream.use(new)
         except Exception as error:
@@ -144,17 +140,13 @@ class CanonicalizerNode(LifecycleNode):
 
     async def _on_request(self, request: Any, response: Any) -> Any:
         """Takes its turn on the worker, while frames go on flowing."""
-        done: Future[Any] = Future()
-
-        def answer() -> None:
-            try:
-                self._answer(request.image, response)
-            except Exception as error:
-                response.message = describe(error)
-            done.set_result(response)
-
-        self._worker.offer(done, answer)
-        return await result_of(done, self)
+        try:
+            await result_of(
+                self._worker.submit(lambda: self._answer(request.image, response)), self
+            )
+        except Exception as error:
+            response.message = describe(error)
+        return response
 
     def _answer(self, image: Any, response: Any) -> None:
         if not (self._active and (canonicalizer := self._canonicalizer)):
