@@ -172,3 +172,27 @@ def test_a_damaged_or_interrupted_bag_leaves_nothing(tmp_path, run):
     with pytest.raises(FocalError, match="damaged"):
         run(bag, tmp_path / "out")
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["results.jsonl"]
+
+
+def test_a_camera_info_belongs_to_the_image_in_its_frame(tmp_path, run):
+    rear = image(0, SQUARE, "rgb8")
+    rear.header.frame_id = "rear"
+    front = image(0, np.rot90(SQUARE), "rgb8")
+    bag = write(tmp_path / "bag", [("/camera_info", info(0)), ("/front", front), ("/back", rear)])
+    new = read(run(bag, tmp_path / "out")["output"])[1]
+    assert all(
+        np.array_equal(decode_raw(new[one][0]).pixels, SQUARE) for one in ("/front", "/back")
+    )
+    assert new["/camera_info"][0].header.frame_id == "optical_canonical"
+
+
+def test_a_bag_named_by_its_metadata_with_relative_topics(tmp_path, run):
+    bag = write(tmp_path / "bag", [("image", image(0, np.rot90(SQUARE), "rgb8"))])
+    line = run(bag / "metadata.yaml", tmp_path / "out", ["image"])
+    assert (line["output"].name, line["rotation_deg"]) == ("bag", 270)
+
+
+def test_a_ros_1_bag_is_told_how_to_convert(tmp_path, run):
+    (tmp_path / "old.bag").write_text("#ROSBAG V2.0\n")
+    with pytest.raises(FocalError, match="rosbags-convert"):
+        run(tmp_path / "old.bag", tmp_path / "out")

@@ -173,3 +173,30 @@ def test_an_interrupted_video_leaves_nothing(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         write_video(tmp_path / "clip.mp4", frames(), (256, 192), 30)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_video_with_dropped_frames_keeps_its_duration(tmp_path, run):
+    path = tmp_path / "webcam.avi"
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 30, (192, 256))
+    for _ in range(13):
+        writer.write(turned(UPRIGHT)[..., ::-1].copy())
+    writer.release()
+    # A recorder marks a dropped frame with an empty chunk. Two in every three are dropped here.
+    head, _, rest = path.read_bytes().partition(b"movi")
+    size = 8 + (int.from_bytes(rest[4:8], "little") + 1) // 2 * 2
+    path.write_bytes(head + b"movi" + (b"00dc\0\0\0\0" * 2).join([rest[:size]] * 5))
+    (line,) = run([path], tmp_path / "out")
+    assert "error" not in line and (line["frames"], line["rotation_deg"]) == (5, 270)
+    assert Video(Path(line["output"])).rate_hz == pytest.approx(10)
+
+
+def test_a_fast_video_with_an_odd_rate_is_written(tmp_path):
+    write_video(tmp_path / "fast.mp4", [Frame(UPRIGHT)] * 3, (256, 192), 119.873)
+    assert Video(tmp_path / "fast.mp4").rate_hz == pytest.approx(119.873, abs=0.01)
+
+
+def test_every_link_to_a_photo_gets_its_output(tmp_path, run):
+    write_image(tmp_path / "in/b.png", UPRIGHT)
+    (tmp_path / "in/a.png").symlink_to("b.png")
+    lines = run([tmp_path / "in"], tmp_path / "out")
+    assert [Path(line["output"]).name for line in lines] == ["a.png", "b.png"]

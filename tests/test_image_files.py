@@ -114,3 +114,25 @@ def test_finding_inputs(tmp_path):
     for name, cause in ("absent", "does not exist"), ("none", "holds no file"):
         with pytest.raises(FocalError, match=cause):
             find_inputs([tmp_path / name])
+
+
+def test_links_to_one_file_are_separate_inputs(tmp_path):
+    (tmp_path / "b.png").touch()
+    (tmp_path / "a.png").symlink_to("b.png")
+    assert [path.name for path in find_inputs([tmp_path, tmp_path / "a.png"])] == ["a.png", "b.png"]
+
+
+def test_a_motion_photo_is_not_taken_for_a_cut_one(tmp_path):
+    jpeg = cv2.imencode(".jpg", CAT)[1].tobytes()
+    (tmp_path / "still.jpg").write_bytes(jpeg)
+    (tmp_path / "motion.jpg").write_bytes(jpeg + b"ftypmp42\xff\xda any bytes of a video")
+    assert np.array_equal(*(read_image(path).pixels for path in tmp_path.iterdir()))
+
+
+def test_16_bit_tiffs_that_would_be_misread_are_refused(tmp_path):
+    planes = np.moveaxis(CAT, 2, 0) * np.uint16(257)
+    tifffile.imwrite(tmp_path / "planar.tif", planes, photometric="rgb", planarconfig="separate")
+    tifffile.imwrite(tmp_path / "negative.tif", planes[0], photometric="miniswhite")
+    for name in ("planar.tif", "negative.tif"):
+        with pytest.raises(FocalError, match="16-bit TIFF needs"):
+            read_image(tmp_path / name)

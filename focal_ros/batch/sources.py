@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from focal_ros.errors import FocalError
-from focal_ros.io.images import IMAGE_SUFFIXES, find_inputs
+from focal_ros.io.images import IMAGE_SUFFIXES, entry_of, find_inputs
 from focal_ros.io.videos import VIDEO_SUFFIXES
 
 _BAG_SUFFIXES = frozenset((".mcap", ".db3", ".zstd"))
@@ -23,6 +23,8 @@ def find_sources(paths: Iterable[Path], earlier_outputs: Collection[Path] = ()) 
     """Folders keep their layout, and are searched for all but `earlier_outputs`."""
     found: dict[Path, Source] = {}
     for root in (path.expanduser() for path in paths):
+        if root.name == "metadata.yaml" and root.exists():
+            root = root.parent
         for path in find_inputs([root], IMAGE_SUFFIXES | VIDEO_SUFFIXES | _BAG_SUFFIXES):
             suffix = path.suffix.lower()
             if suffix in _BAG_SUFFIXES and path != root:
@@ -35,11 +37,11 @@ def find_sources(paths: Iterable[Path], earlier_outputs: Collection[Path] = ()) 
             if path != root and path.resolve() in earlier_outputs:
                 continue
             stem = name if path.is_dir() else name.with_name(name.stem)
-            if suffix in _BAG_SUFFIXES:
+            if suffix in _BAG_SUFFIXES or suffix == ".bag":  # to be told how to convert it
                 source = Source(path, "bag", stem)
             else:
                 source = Source(path, "video" if suffix in VIDEO_SUFFIXES else "photo", stem)
-            found.setdefault(path.resolve(), source)
+            found.setdefault(entry_of(path), source)
     if not found:
         raise FocalError("found nothing to do but the outputs of an earlier run")
     return list(found.values())

@@ -54,6 +54,8 @@ def tf_message(header: Any, child: str, parent_from_child: Floats) -> Any:
 @contextmanager
 def read_bag(path: Path) -> Iterator[Reader]:
     """Opens a bag's folder, or one `.mcap` or `.db3` file."""
+    if path.suffix.lower() == ".bag" and path.is_file():
+        raise FocalError("a ROS 1 bag; convert it with `rosbags-convert --src FILE --dst FOLDER`")
     try:
         reader = Reader(path)
         reader.open()

@@ -35,14 +35,28 @@ def opened(data: bytes, formats: Sequence[str]) -> Iterator[Image.Image]:
 
 def decode_stored(data: bytes) -> Pixels:
     """Pixels at their stored depth, in BGR order. Call it inside `opened`."""
-    # OpenCV 4 fills the missing part of a JPEG with grey, so look for the end-of-image marker.
-    cut = data.startswith(b"\xff\xd8") and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda")
-    pixels = None if cut else cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    # OpenCV 4 fills the missing part of a JPEG with grey.
+    pixels = (
+        None
+        if _is_cut_jpeg(data)
+        else cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    )
     if pixels is None:
         raise FocalError("the image is damaged or cut short")
     if pixels.dtype not in (np.uint8, np.uint16):
         raise FocalError(f"the image holds {pixels.dtype}; only 8 and 16-bit images are supported")
     return pixels
+
+
+def _is_cut_jpeg(data: bytes) -> bool:
+    """Whether the last scan has no end marker. Pillow settles it, since those two bytes may also
+    be in what follows the image, such as a phone's motion clip."""
+    if data.startswith(b"\xff\xd8") and data.rfind(b"\xff\xd9") < data.rfind(b"\xff\xda"):
+        try:
+            Image.open(io.BytesIO(data)).load()
+        except OSError:
+            return True
+    return False
 
 
 def encode(frame: Frame, suffix: str) -> bytes:

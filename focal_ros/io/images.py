@@ -101,8 +101,13 @@ def find_inputs(paths: Iterable[Path], suffixes: Collection[str] = IMAGE_SUFFIXE
         if not files:
             raise FocalError(f"{path} holds no file ending in {' '.join(sorted(suffixes))}")
         for file in files:
-            found.setdefault(file.resolve(), file)
+            found.setdefault(entry_of(file), file)
     return list(found.values())
+
+
+def entry_of(path: Path) -> Path:
+    """One spelling for a path. Links to one file stay apart, as a dataset's names for it."""
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
 def _files_below(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
@@ -146,5 +151,10 @@ def _opencv_reads(image: Image.Image, data: bytes) -> bool:
     if image.format == "PNG":
         return data[24] == 16
     if image.format == "TIFF":
-        return bool(np.max(image.getexif().get(ExifTags.Base.BitsPerSample, 1)) > 8)
+        tags, tag = image.getexif(), ExifTags.Base
+        deep = bool(np.max(tags.get(tag.BitsPerSample, 1)) > 8)
+        planar = tags.get(tag.PlanarConfiguration) == 2 and len(image.getbands()) > 1
+        if deep and (planar or tags.get(tag.PhotometricInterpretation) == 0):  # both misread these
+            raise FocalError("a 16-bit TIFF needs interleaved channels, and 0 for black")
+        return deep
     return image.format == "PPM"

@@ -1,5 +1,6 @@
 """Video files, a frame at a time, through OpenCV's FFmpeg."""
 
+import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,7 +24,7 @@ class Video:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        with self._capture() as capture:
+        with _capture(path) as capture:
             self.size = (
                 int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)),
                 int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)),
@@ -33,28 +34,23 @@ class Video:
         check_size(*self.size)
         if not self.rate_hz > 0:
             raise FocalError("the video states no frame rate")
+        # A recorder that drops frames leaves gaps, and still declares its nominal rate and count.
+        if (share := _mean_rate_hz(path) / self.rate_hz) < 0.98:
+            self.rate_hz *= share
+            self.declared_frames = round(self.declared_frames * share)
 
     def __iter__(self) -> Iterator[Frame]:
-        with self._capture() as capture:
+        with _capture(self._path) as capture:
             while (pixels := capture.read()[1]) is not None:
                 yield Frame(pixels, "bgr8")
-
-    @contextmanager
-    def _capture(self) -> Iterator[cv2.VideoCapture]:
-        capture = cv2.VideoCapture(_ffmpeg_name(self._path), cv2.CAP_FFMPEG)
-        try:
-            if not capture.isOpened():
-                raise FocalError("not a video, or it is damaged or cut short")
-            capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-            yield capture
-        finally:
-            capture.release()
 
 
 def write_video(path: Path, frames: Iterable[Frame], size: Size, rate_hz: float) -> None:
     """Writes MPEG-4 (`.mp4`) or lossless FFV1 (`.mkv`), centring each frame on black."""
     width, height = (side + side % 2 for side in size)  # OpenCV would crop an odd side
     codec = cv2.VideoWriter.fourcc(*_CODECS[path.suffix])
+    # OpenCV's time base counts the rate's decimals, up to three, and MPEG-4's must fit 16 bits.
+    rate_hz = round(rate_hz, min(3, math.floor(math.log10(65535 / rate_hz))))
     with whole_file(path) as partial:
         writer = cv2.VideoWriter(
             _ffmpeg_name(partial), cv2.CAP_FFMPEG, codec, rate_hz, (width, height)
@@ -74,6 +70,28 @@ def write_video(path: Path, frames: Iterable[Frame], size: Size, rate_hz: float)
         # OpenCV does not report a failed write.
         if Video(partial).declared_frames != written:
             raise FocalError(f"cannot write all of {path}; is the disk full?")
+
+
+@contextmanager
+def _capture(path: Path) -> Iterator[cv2.VideoCapture]:
+    capture = cv2.VideoCapture(_ffmpeg_name(path), cv2.CAP_FFMPEG)
+    try:
+        if not capture.isOpened():
+            raise FocalError("not a video, or it is damaged or cut short")
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
+        yield capture
+    finally:
+        capture.release()
+
+
+def _mean_rate_hz(path: Path) -> float:
+    """From the packets' stamps, without decoding them; infinite if they have none."""
+    count, last_ms = 0, 0.0
+    with _capture(path) as capture:
+        capture.set(cv2.CAP_PROP_FORMAT, -1)
+        while capture.grab():
+            count, last_ms = count + 1, max(last_ms, capture.get(cv2.CAP_PROP_POS_MSEC))
+    return 1000 * (count - 1) / last_ms if count > 1 and last_ms else math.inf
 
 
 def _ffmpeg_name(path: Path) -> str:
