@@ -53,9 +53,10 @@ class _StrictLoader(yaml.SafeLoader):
 
 
 def read_yaml(path: Path, what: str) -> Any:
+    text = read_text(path, what, MAX_YAML_BYTES)
     try:
-        return yaml.load(read_text(path, what, MAX_YAML_BYTES), _StrictLoader)
-    except yaml.YAMLError as error:
+        return yaml.load(text, _StrictLoader)
+    except (yaml.YAMLError, ValueError) as error:  # the latter for a date such as 2025-13-01
         cause = " ".join(str(error).replace('in "<unicode string>",', "at").split())
         raise FocalError(f"{what} {path} is not valid YAML: {cause}") from error
 

@@ -50,9 +50,14 @@ class Pinhole:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], dtype=float)
 
     @property
+    def half_view(self) -> float:
+        """The tangent of half of `narrow_fov_deg`."""
+        return min(self.width / self.fx, self.height / self.fy) / 2
+
+    @property
     def narrow_fov_deg(self) -> float:
         """The smaller of the horizontal and vertical fields of view."""
-        return 2 * math.degrees(math.atan(min(self.width / self.fx, self.height / self.fy) / 2))
+        return 2 * math.degrees(math.atan(self.half_view))
 
     def resized(self, width: int, height: int) -> "Pinhole":
         """The same view in another number of pixels."""

@@ -1,5 +1,6 @@
 """The user's list of labels, from a file or from the settings."""
 
+import re
 from pathlib import Path
 
 from focal_ros.errors import FocalError
@@ -8,6 +9,8 @@ from focal_ros.settings.model import ModelSettings
 
 MAX_LABELS = 50_000
 MAX_LABEL_LENGTH = 300
+# A line that opens a list or a mapping. Read as a label, it would give wrong results in silence.
+_STRUCTURE = re.compile(r"""\s*([\[{]\s*("|'|$)|- \S|(names|labels|classes|item)\s*[:{])""")
 
 
 def chosen_labels(settings: ModelSettings) -> tuple[str, ...]:
@@ -17,6 +20,8 @@ def chosen_labels(settings: ModelSettings) -> tuple[str, ...]:
     elif settings.labels:
         source = f"label file {settings.labels}"
         lines = read_text(Path(settings.labels), "label file").splitlines()
+        if any(map(_STRUCTURE.match, lines)):
+            raise FocalError(f"{source} looks like JSON or YAML; write just one label a line")
     else:
         return ()
     names: dict[str, str] = {}

@@ -117,3 +117,19 @@ def test_the_command_ranks_the_views_near_an_rgbd_frame(rank, tmp_path):
 def test_a_model_is_also_taken_by_name():
     with pytest.raises(FocalError, match="/no/such/model does not exist"):
         Ranker(model="/no/such/model")
+
+
+def test_a_rerun_in_a_dataset_folder_ranks_the_same_frames(rank, tmp_path):
+    write_image(tmp_path / "dark.png", DARK)
+    write_image(tmp_path / "good.png", GOOD)
+    (tmp_path / "meta.json").write_text("{}")
+    first, again = (rank(tmp_path, "--out", tmp_path / "out")[:2] for _ in range(2))
+    assert first == again and (first[0], len(first[1])) == (0, 2)
+
+
+def test_room_is_the_built_in_one_unless_a_folder_has_its_name(rank, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, lines, _ = rank("room", "--label-names=room,banana")
+    assert (status, lines[0]["labels"][0]["name"]) == (0, "room")
+    write_image(tmp_path / "room/good.png", GOOD)
+    assert [line["source"] for line in rank("room")[1]] == ["room/good.png"]

@@ -1,4 +1,5 @@
 import argparse
+import os
 
 import pytest
 from hypothesis import given
@@ -28,6 +29,22 @@ def test_flags_override_the_file_which_overrides_the_defaults(tmp_path):
     assert settings.transforms == ("roll", "color") and settings.hold_s == NodeSettings().hold_s
 
 
+def test_a_label_flag_overrides_the_files_names_and_may_be_a_pipe(tmp_path):
+    (config := tmp_path / "settings.yaml").write_text("label_names: [dog]\ntop_k:\n")
+    reader, writer = os.pipe()
+    os.write(writer, b"cat\nmug, white\n")
+    os.close(writer)
+    settings = parse("--config", str(config), f"--labels=/dev/fd/{reader}")
+    os.close(reader)
+    assert chosen_labels(settings) == ("cat", "mug, white")
+
+
+def test_a_ros_parameter_file_is_named_as_one(tmp_path):
+    (config := tmp_path / "ros.yaml").write_text("/**:\n  ros__parameters:\n    top_k: 2\n")
+    with pytest.raises(FocalError, match="without the node's name"):
+        parse("--config", str(config))
+
+
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
@@ -47,7 +64,12 @@ def test_a_bad_setting_gets_one_line_that_names_it(values, cause):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("a: 1\na: 2\n", "line 2 repeats 'a'"), ("[" * 5000, "nested deeper"), ("a: [1", "line 1")],
+    [
+        ("a: 1\na: 2\n", "line 2 repeats 'a'"),
+        ("[" * 5000, "nested deeper"),
+        ("a: [1", "line 1"),
+        ("a: 2025-13-01", "month"),
+    ],
 )
 def test_bad_yaml_is_refused_with_its_cause(tmp_path, text, cause):
     (path := tmp_path / "bad.yaml").write_text(text)
@@ -61,7 +83,10 @@ def labels_of(folder, content):
 
 
 names = st.lists(
-    st.from_regex(r"[a-zé猫$,#{}]+( [a-z]+)?", fullmatch=True), min_size=1, max_size=6, unique=True
+    st.from_regex(r"[a-zé猫$,#}][a-z{}]*( [a-z]+)?", fullmatch=True),
+    min_size=1,
+    max_size=6,
+    unique=True,
 )
 
 
@@ -78,9 +103,12 @@ def test_a_label_file_reads_the_same_however_it_was_saved(tmp_path, names, endin
         ("cat\ndog".encode("utf-16"), "not UTF-8"),
         ("cat\ndog".encode("utf-16-le"), "UTF-8"),
         (b"cat\n" + b"x" * 400, "line 2"),
+        (b'["cat", "dog"]', "JSON or YAML"),
+        (b"path: coco\nnames:\n  0: cat", "JSON or YAML"),
+        (b"- cat\n- dog", "JSON or YAML"),
         ("\n".join(map(str, range(MAX_LABELS + 1))).encode(), "limit of 50000"),
     ],
-    ids=["empty", "utf-16", "utf-16-le", "long", "many"],
+    ids=["empty", "utf-16", "utf-16-le", "long", "json", "yolo", "yaml", "many"],
 )
 def test_a_bad_label_file_is_refused_with_its_cause(tmp_path, content, cause):
     with pytest.raises(FocalError, match=cause):

@@ -187,6 +187,8 @@ def test_find_view_writes_the_pose_of_the_image_it_saves(tmp_path, room):
         (["--bounds=1,2,3"], "expected 6 numbers"),
         (["--bounds=1,0,0,0,1,1"], "min below max"),
         (["--bounds=0,0,0,1,1,1", "--start=2,0,0"], "outside the bounds"),
+        (["--bounds", "-1,-1,0,1,1,1", "--start", "-2,0,0", "--up", "-y"], "outside the bounds"),
+        (["--labels=absent.txt"], "absent.txt"),
         (["--up=w"], "unknown axis 'w'"),
         (["--budget=-1"], "invalid budget"),
     ],

@@ -1,5 +1,6 @@
 """A picture of a search: its path from above, the energy by view, the first and best image."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +29,8 @@ def draw_search(result: Result, best: View, up: Floats, path: Path) -> None:
         axes.imshow(np.asarray(image))
         axes.set_title(title.replace("$", r"\$"))
         axes.set(xticks=[], yticks=[])
-    with whole_file(path) as partial:
+    with whole_file(path) as partial, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # a label in a script that the font lacks
         figure.savefig(partial)
 
 

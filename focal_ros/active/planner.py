@@ -10,7 +10,7 @@ from focal_ros.active.judge import Scorer
 from focal_ros.active.scout import Scout
 from focal_ros.active.space import PoseSpace, aim
 from focal_ros.active.subjects import Subject
-from focal_ros.active.survey import Coverage, Obstacles, Reach, half_view
+from focal_ros.active.survey import Coverage, Obstacles, Reach
 from focal_ros.active.views import Leash, View
 from focal_ros.arrays import Floats
 from focal_ros.settings.active import SearchSettings
@@ -113,7 +113,7 @@ class GuidedPlanner:
 
     def _approach(self, subject: Subject, leash: Leash) -> Floats | None:
         self._aimed_at = subject
-        framing = Framing(subject, half_view(self._pinhole), self._horizon.up, self._views)
+        framing = Framing(subject, self._pinhole.half_view, self._horizon.up, self._views)
         poses = framing.candidates(self._space, leash.here, self._random, _FRAMING_CANDIDATES)
         poses = self._space.clip(poses)
         hidden = self._obstacles.between(subject.centre, poses[:, :3, 3], 1.2 * subject.radius)

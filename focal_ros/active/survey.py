@@ -14,11 +14,6 @@ _CELLS = 64
 _PATH_SAMPLES = 24
 
 
-def half_view(pinhole: Pinhole) -> float:
-    """The tangent of half the field of view, along the image's shorter side."""
-    return min(pinhole.width / pinhole.fx, pinhole.height / pinhole.fy) / 2
-
-
 class Coverage:
     """Random points in and around the bounds, each weighted by how little it has been seen."""
 
@@ -62,7 +57,7 @@ class Coverage:
         along = forward @ probes.T - (forward * positions).sum(axis=1, keepdims=True)
         squared = (positions**2).sum(axis=1)[:, None] - 2 * positions @ probes.T
         squared += (probes**2).sum(axis=1)
-        in_cone = along * np.abs(along) * (1 + half_view(pinhole) ** 2) > squared
+        in_cone = along * np.abs(along) * (1 + pinhole.half_view**2) > squared
         return in_cone @ self._unseen.astype(np.float32)
 
 

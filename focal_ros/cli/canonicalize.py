@@ -1,14 +1,10 @@
 """Make photos, videos and bags upright and well lit, and label them."""
 
 import argparse
-import os
-import signal
 import sys
-import warnings
 from pathlib import Path
 
 from focal_ros.cli.options import add_settings, read_settings
-from focal_ros.label_files import chosen_labels
 from focal_ros.settings.canonicalizer import StreamSettings
 
 
@@ -23,12 +19,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     settings = read_settings(arguments, StreamSettings)
-    chosen_labels(settings)  # a bad label file should not cost a model's loading time
-    # Each fault gets one line of ours, in place of these libraries' own.
-    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-    warnings.filterwarnings("ignore", module="PIL")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
 
     from tqdm import tqdm
 

@@ -1,6 +1,7 @@
 """Search a Gaussian-splat scene for its best view, or for the best view of a prompt."""
 
 import argparse
+import gc
 import json
 import sys
 from dataclasses import asdict
@@ -29,14 +30,17 @@ def run(arguments: argparse.Namespace) -> int:
     settings, out = read_settings(arguments, FindViewSettings), arguments.out.expanduser()
     if out.exists() and not out.is_dir():
         raise FocalError(f"--out must be a folder, and {out} is a file")
+    gc.set_threshold(100_000)  # the imports below make a million objects, and no garbage
 
     from tqdm import tqdm
 
-    from focal_ros.active.finder import ViewFinder
     from focal_ros.active.staging import stage
 
     camera, goal = stage(arguments.scene, settings)
     out.mkdir(parents=True, exist_ok=True)
+
+    from focal_ros.active.finder import ViewFinder  # slow to import, so after the checks
+
     finder = ViewFinder(settings)
     with tqdm(total=finder.view_budget(goal), unit="view", leave=False, disable=None) as bar:
         result = finder(camera, goal, lambda _: bar.update())

@@ -1,9 +1,15 @@
 """Entry point. Each module in `COMMANDS` has `configure(parser)` and `run(arguments) -> int`."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
+import os
+import re
+import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -19,8 +25,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 on success, 1 if some inputs failed, 2 if nothing could be done."""
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a label or a path may not fit the locale
-        sys.stdout.reconfigure(errors="backslashreplace")
+    _prepare_process()
     parser = _Parser(prog="focal", description="Robust perception without retraining.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
@@ -29,10 +34,32 @@ def main(argv: Sequence[str] | None = None) -> int:
         module.configure(command)
         command.set_defaults(run=module.run)
     try:
-        arguments = parser.parse_args(argv)
+        arguments = parser.parse_args(_join_negatives(sys.argv[1:] if argv is None else argv))
         return int(arguments.run(arguments))
     except (FocalError, OSError) as error:
         print(f"focal: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130
+
+
+def _prepare_process() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label or a path may not fit the locale
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Each fault gets one line of ours, in place of these libraries' own.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    warnings.filterwarnings("ignore", module="PIL")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    atexit.register(gc.freeze)  # or the exit spends up to 0.5 s collecting the libraries' objects
+
+
+def _join_negatives(words: Sequence[str]) -> list[str]:
+    """argparse takes the values in `--up -y` and `--start -1,0,2` for flags."""
+    joined = [""]
+    for word in words:
+        if re.fullmatch(r"--[\w-]+", joined[-1]) and re.fullmatch(r"-([xyzXYZ]|[\d.].*)", word):
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined[1:]

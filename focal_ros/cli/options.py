@@ -7,7 +7,9 @@ from typing import Any
 
 from focal_ros.errors import FocalError
 from focal_ros.files import read_yaml
+from focal_ros.label_files import chosen_labels
 from focal_ros.settings.base import Settings, SomeSettings
+from focal_ros.settings.model import ModelSettings
 
 
 def add_settings(
@@ -31,9 +33,25 @@ def add_settings(
 
 def read_settings(arguments: argparse.Namespace, settings: type[SomeSettings]) -> SomeSettings:
     """Flags override the `--config` file, which overrides the defaults."""
-    stored = (read_yaml(arguments.config, "settings file") if arguments.config else None) or {}
-    if not isinstance(stored, dict):
-        raise FocalError(f"settings file {arguments.config} must hold `name: value` lines")
+    stored = _read_config(arguments.config) if arguments.config else {}
     flags = {name: getattr(arguments, name, None) for name in settings.model_fields}
     given = {name: value for name, value in flags.items() if value is not None}
-    return settings(**{str(name): value for name, value in stored.items()} | given)
+    if "labels" in given:
+        stored.pop("label_names", None)
+    chosen = settings(**stored | given)
+    # Read now and only once: a bad label file should not cost a model's loading time, and a pipe
+    # cannot be read again.
+    if isinstance(chosen, ModelSettings) and chosen.labels:
+        return chosen.changed(label_names=chosen_labels(chosen))
+    return chosen
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    """A name with no value is left at its default."""
+    stored = read_yaml(path, "settings file") or {}
+    rule = f"settings file {path} must hold `name: value` lines"
+    if not isinstance(stored, dict):
+        raise FocalError(rule)
+    if any(isinstance(value, dict) and "ros__parameters" in value for value in stored.values()):
+        raise FocalError(f"{rule}, without the node's name and `ros__parameters` above them")
+    return {str(name): value for name, value in stored.items() if value is not None}

@@ -13,11 +13,12 @@ from focal_ros.errors import FocalError
 from focal_ros.files import whole_file
 from focal_ros.settings.rank import RankCommandSettings
 from focal_ros.settings.splat import RenderSettings
+from focal_ros.splat.names import is_room, is_scene
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", nargs="+", type=Path, metavar="INPUT", help="images or folders, or one splat")
+    add("inputs", nargs="+", metavar="INPUT", help="images or folders, or one scene")
     add("--out", type=Path, metavar="DIR", help="gets the best image, as best.EXTENSION")
     depth = "the one image's depth, a 16-bit PNG in millimetres or .npy in metres"
     add("--depth", type=Path, metavar="FILE", help=f"{depth}: ranks the views near it")
@@ -29,19 +30,28 @@ def run(arguments: argparse.Namespace) -> int:
     settings = read_settings(arguments, RankCommandSettings)
 
     from focal_ros.io.images import find_inputs
-    from focal_ros.splat.formats.read import is_splat
 
-    inputs = [path.expanduser() for path in arguments.inputs]
-    scenes = [path for path in inputs if is_splat(path) or path.suffix.lower() in (".yaml", ".yml")]
-    if scenes or arguments.depth:
-        if len(inputs) > 1 or settings.vae or (scenes and arguments.depth):
-            raise FocalError("views are ranked for one splat, or one image and its --depth, alone")
+    inputs = [Path(name).expanduser() for name in arguments.inputs]
+    room = is_room(arguments.inputs[0]) and not inputs[0].exists()
+    scene = room or any(map(is_scene, inputs))
+    if scene or arguments.depth:
+        if len(inputs) > 1 or settings.vae or (scene and arguments.depth):
+            raise FocalError("views are ranked for one scene, or one image and its --depth, alone")
         out = _output(arguments.out, ".png", [*inputs, arguments.depth])
-        return _rank_views(settings, inputs[0], arguments.depth, out)
+        return _rank_views(settings, "room" if room else inputs[0], arguments.depth, out)
     paths = find_inputs(inputs)
+    if arguments.out:
+        paths = _without_earlier_best(paths, inputs, arguments.out.expanduser().resolve())
     if settings.vae:
         return _rank_line(settings, paths, _output(arguments.out, ".png", paths))
     return _rank_frames(settings, paths, arguments.out)
+
+
+def _without_earlier_best(paths: list[Path], inputs: list[Path], out: Path) -> list[Path]:
+    """An output folder inside an input folder holds the last run's copy of a frame."""
+    named = {path.resolve() for path in inputs}
+    earlier = set() if out in named else set(out.glob("best.*")) - named
+    return [path for path in paths if path.resolve() not in earlier]
 
 
 def _rank_frames(settings: RankCommandSettings, paths: list[Path], folder: Path | None) -> int:
@@ -89,22 +99,24 @@ def _rank_line(settings: RankCommandSettings, paths: list[Path], out: Path | Non
 
 
 def _rank_views(
-    settings: RankCommandSettings, source: Path, depth: Path | None, out: Path | None
+    settings: RankCommandSettings, source: str | Path, depth: Path | None, out: Path | None
 ) -> int:
     from focal_ros.io.images import write_image
     from focal_ros.splat.camera import pinhole_of
     from focal_ros.splat.load import load_scene
     from focal_ros.splat.rgbd import read_rgbd
-    from focal_ros.viewpoint import ViewRanker
 
     if depth:
-        rgb, distances = read_rgbd(source, depth)
+        rgb, distances = read_rgbd(Path(source), depth)
         lens = settings.model_dump(include={"intrinsics", "fov_deg"})
         pinhole = pinhole_of(RenderSettings(width=rgb.shape[1], height=rgb.shape[0], **lens))
-        ranked = ViewRanker(settings).rank_frame(rgb, distances, pinhole)
     else:
         scene = load_scene(source, settings.up)
-        ranked = ViewRanker(settings).rank(scene)
+
+    from focal_ros.viewpoint import ViewRanker  # slow to import, so after the inputs are read
+
+    ranker = ViewRanker(settings)
+    ranked = ranker.rank_frame(rgb, distances, pinhole) if depth else ranker.rank(scene)
     for view in ranked.views:
         labels = {"labels": list(map(vars, ranked.labels))} if view is ranked.views[0] else {}
         angles = {"azimuth_deg": view.azimuth_deg, "elevation_deg": view.elevation_deg}

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from focal_ros.geometry import axis_vector
 from focal_ros.splat.formats.read import read_gaussians
+from focal_ros.splat.names import DESCRIPTION_SUFFIXES, is_room
 from focal_ros.splat.scene import Scene
 
 
@@ -16,11 +17,11 @@ def load_scene(source: str | Path, up: str = "") -> Scene:
     """
     path = Path(source).expanduser()
     up_vector = axis_vector(up) if up else None
-    if str(source).strip().lower() == "room":
+    if is_room(source):
         from focal_ros.splat.builtin.room import room
 
         scene = room()
-    elif path.suffix.lower() in (".yaml", ".yml"):
+    elif path.suffix.lower() in DESCRIPTION_SUFFIXES:
         from focal_ros.splat.description import read_description
 
         scene = read_description(path)

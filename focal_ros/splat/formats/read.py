@@ -4,17 +4,7 @@ from pathlib import Path
 
 from focal_ros.errors import FocalError, first_line
 from focal_ros.splat.gaussians import Gaussians
-
-SUFFIXES = (".ply", ".spz", ".sog", ".splat")
-
-
-def is_splat(path: Path) -> bool:
-    """Judges by name: a splat file, a SOG folder, or the meta.json in one."""
-    return (
-        path.suffix.lower() in SUFFIXES
-        or path.name == "meta.json"
-        or (path / "meta.json").is_file()
-    )
+from focal_ros.splat.names import SPLAT_SUFFIXES
 
 
 def read_gaussians(path: Path) -> tuple[Gaussians, int]:
@@ -48,5 +38,5 @@ def _read(path: Path) -> Gaussians:
         case ".splat":
             from focal_ros.splat.formats.splat import read_splat as read
         case _:
-            raise FocalError(f"unknown format (known: {', '.join(SUFFIXES)}, a SOG folder)")
+            raise FocalError(f"unknown format (known: {', '.join(SPLAT_SUFFIXES)}, a SOG folder)")
     return read(path)
