@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.16)
+cmake_minimum_required(VERSION 3.20)
 project(focal_ros)
 
 set(message_packages builtin_interfaces geometry_msgs sensor_msgs std_msgs vision_msgs)
@@ -23,7 +23,9 @@ foreach(module ${modules})
 endforeach()
 
 function(install_executable name module)
-  configure_file(cmake/executable.in executables/${name} @ONLY)
+  # With --symlink-install this file is itself what runs, so it needs the permissions.
+  configure_file(cmake/executable.in executables/${name} @ONLY FILE_PERMISSIONS
+    OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
   install(PROGRAMS ${PROJECT_BINARY_DIR}/executables/${name} DESTINATION lib/${PROJECT_NAME})
 endfunction()
 

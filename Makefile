@@ -17,8 +17,9 @@ READY := $(notdir $(ROS))/env.sh
 demo: build
 	$(RUN) python -m benchmarks.demo
 
+# A sourced ROS brings pytest plugins that fail under pytest 9, and the tests use none.
 test: build
-	$(RUN) python -m pytest $(ARGS)
+	$(RUN) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest $(ARGS)
 
 lint: $(READY)
 	$(RUN) ruff check . && ruff format --check . && mypy && lint-imports

@@ -5,6 +5,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from dataclasses import dataclass, field
 from xml.etree import ElementTree
 
@@ -124,6 +126,12 @@ def test_executables_parameters_and_remaps_exist(ros, movers, name):
             return all(any(f"{s}/{t}" in topics for s, topics in found) for t in node.remaps)
 
         ros.wait_for(has_every_topic, f"{node.executable} to use {list(node.remaps)}", 10)
+
+
+def test_an_executable_outside_its_virtual_environment_says_so():
+    bare = [sys.executable, "-S", installed("canonicalizer")]
+    (line,) = subprocess.run(bare, capture_output=True, text=True).stderr.splitlines()
+    assert "activate the environment" in line
 
 
 def test_boxes_land_on_the_objects_in_a_rolled_cameras_own_image(ros):
