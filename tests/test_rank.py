@@ -1,4 +1,6 @@
 import json
+import os
+import sys
 
 import numpy as np
 import pytest
@@ -133,3 +135,13 @@ def test_room_is_the_built_in_one_unless_a_folder_has_its_name(rank, tmp_path, m
     assert (status, lines[0]["labels"][0]["name"]) == (0, "room")
     write_image(tmp_path / "room/good.png", GOOD)
     assert [line["source"] for line in rank("room")[1]] == ["room/good.png"]
+
+
+def test_the_best_frame_is_written_though_the_reader_has_gone(tmp_path, monkeypatch):
+    write_image(tmp_path / "good.png", GOOD)
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w", buffering=1) as pipe:
+        monkeypatch.setattr(sys, "stdout", pipe)
+        assert main(["rank", str(tmp_path / "good.png"), f"--out={tmp_path}"]) == 0
+    assert (tmp_path / "best.png").exists()

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -136,4 +137,7 @@ def _output(folder: Path | None, suffix: str, inputs: list[Any]) -> Path | None:
 
 
 def _show(**fields: Any) -> None:
-    print(json.dumps(fields))
+    try:
+        print(json.dumps(fields), flush=True)
+    except BrokenPipeError:  # `| head -1` has its line, and the best image is still to be written
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

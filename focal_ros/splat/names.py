@@ -14,5 +14,5 @@ def is_room(source: str | Path) -> bool:
 def is_scene(path: Path) -> bool:
     """A splat file, a description, a SOG folder or its meta.json."""
     if path.is_dir():  # a folder of photos may have a meta.json too
-        return (path / "meta.json").is_file() and any(path.glob("means*.webp"))
+        return (path / "meta.json").is_file() and any(path.glob("*means*.webp"))
     return path.suffix.lower() in SPLAT_SUFFIXES + DESCRIPTION_SUFFIXES or path.name == "meta.json"
