@@ -1,10 +1,10 @@
 """Runs any model on the canonical image, and gives its results in the input's pixels."""
 
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import torch
 
 from focal_ros.arrays import Rgb, size_of
 from focal_ros.canonicalizer import Canonicalizer, Result
@@ -72,15 +72,16 @@ def _carry(value: Any, layout: Layout, pixels: PixelMap) -> Any:
 
 
 def _nests(value: Any) -> bool:
-    items = value if isinstance(value, list) else [value]
-    return all(isinstance(item, Mapping) for item in items)
+    items = value if isinstance(value, list | tuple) else [value]
+    return len(items) > 0 and all(isinstance(item, Mapping) for item in items)
 
 
 def _carry_array(value: Any, kind: str, pixels: PixelMap) -> Any:
     """Tensors stay tensors, on their device, and lists stay lists."""
     if kind not in KINDS:
         raise FocalError(f"unknown kind '{kind}' in `returns` (known: {', '.join(KINDS)})")
-    if isinstance(value, torch.Tensor):
+    torch = sys.modules.get("torch")  # slow to import, and without it there are no tensors
+    if torch and isinstance(value, torch.Tensor):
         plain = value.float() if value.dtype == torch.bfloat16 else value  # numpy has no bfloat16
         return torch.from_numpy(getattr(pixels, kind)(plain.numpy(force=True))).to(value.device)
     if isinstance(value, Mapping) and set(value) == set(_CORNERS):  # a transformers pipeline's box

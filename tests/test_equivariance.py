@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -93,6 +96,10 @@ def test_the_forms_that_models_return(canonicalizer):
     assert run(([box], "a"), ("boxes", "invariant")) == ([expected], "a")
     assert run({"xyxy": box}, {"xyxy": "boxes"}) == {"xyxy": expected}
     assert run({"result": {"boxes": [box]}}) == {"result": {"boxes": [expected]}}
+    assert run({"result": ({"box": box},), "size": ()}) == {
+        "result": [{"box": expected}],
+        "size": (),
+    }
     nothing = run({"boxes": [], "masks": np.array([]), "points": None})
     assert (nothing["boxes"], nothing["masks"].shape) == ([], (0, 512, 400))
     for output, returns, message in [
@@ -104,3 +111,8 @@ def test_the_forms_that_models_return(canonicalizer):
     ]:
         with pytest.raises(FocalError, match=message):
             run(output, returns)
+
+
+def test_it_does_not_import_torch():
+    code = "import sys, focal_ros.equivariance; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
