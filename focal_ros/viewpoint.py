@@ -9,8 +9,8 @@ import numpy as np
 from focal_ros.arrays import Floats, Pixels, Rgb
 from focal_ros.energy.clip import ClipEnergy, PromptEnergy
 from focal_ros.energy.compose import make_energy
+from focal_ros.energy.keywords import set_up
 from focal_ros.energy.labels import Label, Vocabulary
-from focal_ros.energy.model import ClipModel
 from focal_ros.geometry import Pinhole
 from focal_ros.search.base import minimize
 from focal_ros.search.exhaustive import Exhaustive
@@ -51,15 +51,19 @@ class RankedViews:
 
 class ViewRanker:
     """`paper` scores the whole grid at one distance. `default` frames each view of an asset
-    tightly, and refines a coarse grid around its best views.
+    tightly, and refines a coarse grid around its best views. Keywords override `settings`.
     """
 
     def __init__(
-        self, settings: ViewpointSettings | None = None, vocabulary: Vocabulary | None = None
+        self,
+        settings: ViewpointSettings | None = None,
+        vocabulary: Vocabulary | None = None,
+        **overrides: Any,
     ) -> None:
-        self._settings = settings = settings or ViewpointSettings()
-        self._paper = settings.preset == "paper"
-        self.vocabulary = vocabulary or Vocabulary.of(ClipModel(settings), settings)
+        loaded = vocabulary.model if vocabulary else None
+        settings, names, model = set_up(settings or ViewpointSettings(), loaded, overrides)
+        self._settings, self._paper = settings, settings.preset == "paper"
+        self.vocabulary = vocabulary or Vocabulary(model, names)
         self._clip = ClipEnergy(self.vocabulary, settings.alpha, settings.beta)
         self._unlike_backdrop = PromptEnergy(self.vocabulary.model, [NORMALIZING_PROMPT])
         self._diffusion = None

@@ -81,7 +81,7 @@ def test_an_empty_scene_costs_one_model_pass(finder, camera):
 def test_the_travel_budget_includes_the_way_back(clip, camera, preset):
     positions, move = [HOME[:3, 3]], camera.move
     camera.move = lambda pose: (move(pose), positions.append(pose[:3, 3]))
-    finder = ViewFinder(SETTINGS.changed(preset=preset, travel_weight=0), clip)
+    finder = ViewFinder(SETTINGS, clip, preset=preset, travel_weight=0)
     result = finder(camera, Goal(whole_box(BOX), Z, max_views=8, max_travel=4))
     assert 0 < result.travel <= 4
     assert result.travel == pytest.approx(np.linalg.norm(np.diff(positions, axis=0), axis=1).sum())

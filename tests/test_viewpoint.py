@@ -5,7 +5,6 @@ from focal_ros.energy.labels import Vocabulary
 from focal_ros.errors import FocalError
 from focal_ros.geometry import Pinhole, axis_vector, look_at
 from focal_ros.search.base import minimize
-from focal_ros.settings.splat import ViewpointSettings
 from focal_ros.splat.builtin.objects import coffee_mug
 from focal_ros.splat.lift import lift
 from focal_ros.splat.load import load_scene
@@ -41,7 +40,7 @@ def test_the_best_views_name_a_mug_that_the_worst_does_not(mug, imagenet):
 
 
 def test_paper_scores_60_views_with_the_normalising_prompt(mug, imagenet):
-    ranked = ViewRanker(ViewpointSettings(preset="paper"), imagenet).rank(mug)
+    ranked = ViewRanker(vocabulary=imagenet, preset="paper").rank(mug)
     assert len({(view.azimuth_deg, view.elevation_deg) for view in ranked.views}) == 60
     best = ranked.views[0]
     backdrop = imagenet.model.embed_texts([NORMALIZING_PROMPT])[0] @ best.embedding

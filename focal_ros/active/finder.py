@@ -22,6 +22,7 @@ from focal_ros.active.pursuit import Pursuit
 from focal_ros.active.space import PoseSpace
 from focal_ros.active.views import Planner, Result
 from focal_ros.arrays import Rgb
+from focal_ros.energy.keywords import set_up
 from focal_ros.energy.labels import Vocabulary
 from focal_ros.energy.model import ClipModel
 from focal_ros.errors import FocalError, first_line
@@ -34,7 +35,7 @@ _VIEWS, _PROMPTED_VIEWS = 40, 60
 
 
 class ViewFinder:
-    """Holds the model; serves one search at a time.
+    """Holds the model; serves one search at a time. Keywords override `settings`.
 
     Setting `cancel` from another thread ends a search within 20 ms, even during a model pass.
     """
@@ -42,11 +43,12 @@ class ViewFinder:
     def __init__(
         self,
         settings: SearchSettings | None = None,
-        model: ClipModel | None = None,
+        model: ClipModel | str | None = None,
         cancel: threading.Event | None = None,
+        **overrides: Any,
     ) -> None:
-        self.settings = settings or SearchSettings()
-        self.vocabulary = Vocabulary.of(model or ClipModel(self.settings), self.settings)
+        self.settings, names, model = set_up(settings or SearchSettings(), model, overrides)
+        self.vocabulary = Vocabulary(model, names)
         self._cancel = cancel
         self._worker = ThreadPoolExecutor(1, "model")
         self._thread_pools = ThreadpoolController()
