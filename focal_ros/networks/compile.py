@@ -1,4 +1,4 @@
-"""Writes a network as an 8-bit ONNX graph: python -m focal_ros.networks.compile KIND FOLDER OUT
+"""Prints a network as an 8-bit ONNX graph: python -m focal_ros.networks.compile KIND FOLDER
 
 Activations are rounded to 8 bits with one step for the whole image. A transformer's few huge
 values would make that step coarse, so they are evened out first, in ways that change no result.
@@ -7,6 +7,8 @@ values would make that step coarse, so they are evened out first, in ways that c
 import gc
 import json
 import sys
+import tempfile
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -18,9 +20,10 @@ from timm.models.vision_transformer import Block
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, linear
 
-from focal_ros.errors import FocalError, first_line
+from focal_ros.errors import FocalError
 from focal_ros.networks.base import About, load_network
 from focal_ros.networks.device import weight_bits
+from focal_ros.networks.in_8_bits import REFUSED
 
 
 class _ByToken(nn.Module):
@@ -70,21 +73,27 @@ def export(network: Any, out: Path) -> About:
     return network.about
 
 
-def write_graph(kind: Any, folder: Path, out: Path) -> None:
-    exact = out.with_name("float32.onnx")
+def graph_of(kind: Any, folder: Path, scratch: Path) -> bytes:
+    exact, small = scratch / "float32.onnx", scratch / "int8.onnx"
     about = export(load_network(kind, folder), exact)
     gc.collect()  # the exporter's copies of the weights
     graph = onnx.load(exact, load_external_data=False)
     graph.doc_string = json.dumps(asdict(about))
     del graph.graph.value_info[:]  # the quantizer infers shapes anew, and objects to these
     onnx.save(graph, exact)
-    quantize_dynamic(exact, out, ["MatMul"], per_channel=True, reduce_range=weight_bits() < 8)
+    quantize_dynamic(exact, small, ["MatMul"], per_channel=True, reduce_range=weight_bits() < 8)
+    return small.read_bytes()
+
+
+def main() -> int:
+    try:
+        with redirect_stdout(sys.stderr), tempfile.TemporaryDirectory() as scratch:
+            output, status = graph_of(sys.argv[1], Path(sys.argv[2]), Path(scratch)), 0
+    except FocalError as error:
+        output, status = str(error).encode(errors="replace"), REFUSED
+    sys.stdout.buffer.write(output)
+    return status
 
 
 if __name__ == "__main__":
-    try:
-        write_graph(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
-    except Exception as error:  # the exporter's and the quantizer's share no base class
-        cause = f"cannot compile {sys.argv[2]} ({first_line(error)}); set precision to float32"
-        print(error if isinstance(error, FocalError) else cause)
-        sys.exit(2)
+    sys.exit(main())

@@ -5,7 +5,6 @@ import logging
 import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from focal_ros.networks.base import About, AnyRgb, Kind
 from focal_ros.networks.device import weight_bits
 
 _FORMAT = "graph-v1"  # raise it with any change to `compile` or to a `Network`
+REFUSED = 3  # the status of `compile` when its output is an error message
 _MOST_THREADS = 8  # one image is too little work for more
 
 
@@ -58,22 +58,15 @@ def open_session(graph: bytes) -> onnxruntime.InferenceSession:
 def _compile(kind: Kind, folder: Path) -> bytes:
     """In a process of its own, which takes its gigabytes and its warnings away with it."""
     logging.getLogger(__name__).warning("compiling the %s model for the CPU, once", kind)
-    with tempfile.TemporaryDirectory() as scratch:
-        out = Path(scratch, "graph.onnx")
-        done = subprocess.run(
-            [sys.executable, "-m", f"{__package__}.compile", kind, folder.resolve(), out],
-            cwd=scratch,
-            env=os.environ
-            | {"PYTHONPATH": os.pathsep.join(str(Path(p).resolve()) for p in sys.path)},
-            capture_output=True,
-            text=True,
-            errors="replace",
-        )
-        if done.returncode:
-            raise FocalError(
-                done.stdout.strip().rpartition("\n")[2]
-                if done.returncode == 2
-                else f"compiling {folder} ended with status {done.returncode}, perhaps for lack "
-                "of memory; precision float32 needs no compiling"
-            )
-        return out.read_bytes()
+    done = subprocess.run(
+        [sys.executable, "-m", f"{__package__}.compile", kind, folder.resolve()],
+        cwd=Path(__file__).parents[2],  # so that it imports this very package
+        capture_output=True,
+    )
+    if done.returncode == REFUSED:
+        raise FocalError(done.stdout.decode())
+    if done.returncode:
+        last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        cause = "killed, perhaps for lack of memory" if done.returncode < 0 else last_words
+        raise FocalError(f"cannot compile {folder} ({cause}); precision float32 needs no compiling")
+    return done.stdout
