@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from huggingface_hub import snapshot_download
-
 from focal_ros.errors import FocalError, first_line
 
 CLIP_CONFIG, CLIP_WEIGHTS = "open_clip_config.json", "open_clip_model.safetensors"
@@ -26,6 +24,8 @@ def model_folder(name: str, patterns: Sequence[str]) -> Path:
     if not folder.is_dir():
         if name.startswith(("/", ".", "~")):
             raise FocalError(f"model folder {name} does not exist")
+        from huggingface_hub import snapshot_download  # slow, and a folder does not need it
+
         wanted = [*patterns, *_SMALL_FILES]
         with suppress(OSError, ValueError):
             folder = Path(snapshot_download(name, allow_patterns=wanted, local_files_only=True))

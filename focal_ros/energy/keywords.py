@@ -1,4 +1,4 @@
-"""What the keywords of `Canonicalizer` and `Ranker` come to."""
+"""The arguments that every feature takes: settings, keywords that override them, and a model."""
 
 from typing import Any, TypeVar
 

@@ -9,8 +9,6 @@ from focal_ros.arrays import Floats, dot
 from focal_ros.cache import cached
 from focal_ros.decision import Label
 from focal_ros.energy.model import ClipModel
-from focal_ros.label_files import chosen_labels
-from focal_ros.settings.model import ModelSettings
 
 TEMPLATE = "a photo of a {}."
 
@@ -27,10 +25,6 @@ class Vocabulary:
         if len(self.names) == 1:
             anything = model.embed_texts(["a photo.", "a photo of something."])
             self._rivals = np.concatenate([self.embeddings, anything])
-
-    @classmethod
-    def of(cls, model: ClipModel, settings: ModelSettings) -> "Vocabulary":
-        return cls(model, chosen_labels(settings))
 
     def similarities(self, embeddings: Floats) -> Floats:
         """Cosine similarities, (..., labels), of image embeddings, (..., D)."""
