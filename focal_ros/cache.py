@@ -1,4 +1,4 @@
-"""Slow results, kept on disk. A damaged entry is a miss, and writers never see each other."""
+"""Slow results, kept on disk. A damaged entry is a miss."""
 
 import hashlib
 import json
@@ -6,9 +6,10 @@ import logging
 import os
 import zlib
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from focal_ros.errors import FocalError
@@ -22,11 +23,23 @@ def cached(kind: str, key: object, make: Callable[[], bytes]) -> bytes:
     """
     folder = Path(os.environ.get("FOCAL_CACHE") or user_cache_path("focal_ros"))
     path = folder / f"{kind}-{hashlib.sha256(json.dumps(key).encode()).hexdigest()[:32]}.bin"
+    if content := _read(path):
+        return content
+    with ExitStack() as stack:
+        with suppress(OSError):  # nodes that start together make it once, not all at once
+            stack.enter_context(FileLock(path.with_suffix(".lock")))
+        return _read(path) or _stored(path, make())
+
+
+def _read(path: Path) -> bytes | None:
     with suppress(OSError), path.open("rb") as file:
         content = file.read(max(0, path.stat().st_size - 4))
-        if content and _checksum(content) == file.read():
+        if _checksum(content) == file.read():
             return content
-    content = make()
+    return None
+
+
+def _stored(path: Path, content: bytes) -> bytes:
     try:
         with whole_file(path) as partial:
             partial.write_bytes(content + _checksum(content))

@@ -128,7 +128,7 @@ def test_one_label_attracts_and_can_be_denied(clip):
     assert len(cat) == 1 and cat[0].score > 0.9 and coffee[0].score < 0.1
 
 
-def test_the_cache_survives_damage_and_many_writers(tmp_path, monkeypatch):
+def test_the_cache_survives_damage_and_makes_an_entry_once_for_many_callers(tmp_path, monkeypatch):
     monkeypatch.setenv("FOCAL_CACHE", str(tmp_path))
     rows, calls = np.random.default_rng(0).bytes(400_000), []
 
@@ -137,7 +137,8 @@ def test_the_cache_survives_damage_and_many_writers(tmp_path, monkeypatch):
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(fetch, range(32)))
-    (entry,) = tmp_path.iterdir()
+    assert len(calls) == 1
+    (entry,) = tmp_path.glob("*.bin")
     whole = entry.read_bytes()
     for content, recomputed in ((whole, 0), (b"", 1), (whole[:-9], 1), (b"\1\2\3" + whole[3:], 1)):
         entry.write_bytes(content)
