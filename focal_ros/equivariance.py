@@ -17,6 +17,8 @@ _KIND_OF_NAME = {
     **dict.fromkeys(("box", "boxes", "input_boxes"), "boxes"),
     **dict.fromkeys(("mask", "masks", "segmentation", "depth", "predicted_depth"), "masks"),
 }
+# These hold positions, but in forms that differ from model to model.
+_UNCLEAR = frozenset(("bbox", "bboxes", "pred_boxes", "pred_masks", "xyxy", "xywh"))
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 Layout = str | tuple[Any, ...] | Mapping[str, Any] | None
 
@@ -58,6 +60,8 @@ def _carry(value: Any, layout: Layout, pixels: PixelMap) -> Any:
         if missing := set(layout or ()) - set(value):
             raise FocalError(f"`returns` names {sorted(missing)}; the model gave {list(value)}")
         kinds = {**_KIND_OF_NAME, **(layout or {})}
+        if unclear := sorted(_UNCLEAR.intersection(value) - set(kinds)):
+            raise FocalError(f"cannot tell the form of '{unclear[0]}'; give its kind in `returns`")
         return {
             key: _carry(item, kinds.get(key, None if _nests(item) else "invariant"), pixels)
             for key, item in value.items()

@@ -116,3 +116,13 @@ def test_the_forms_that_models_return(canonicalizer):
 def test_it_does_not_import_torch():
     code = "import sys, focal_ros.equivariance; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_boxes_of_an_unclear_form_must_be_named(canonicalizer):
+    def detect(rgb):
+        return [{"bbox": find_mark(rgb)["boxes"]}]
+
+    with pytest.raises(FocalError, match="form of 'bbox'"):
+        equivariant(detect, canonicalizer)(TURNED)
+    (found,) = equivariant(detect, canonicalizer, returns={"bbox": "boxes"})(TURNED)
+    assert np.array_equal(found["bbox"], EXPECTED["boxes"])
