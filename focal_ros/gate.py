@@ -14,12 +14,10 @@ from focal_ros.orientation.views import disc, rolled, square
 from focal_ros.settings.canonicalizer import CONFIDENCE, GateSettings
 from focal_ros.settings.model import DeviceSettings
 
-# Turning an upright image is the worst mistake, so a turn must be this much likelier than none.
-_TURN_ODDS = 8.0
 _SURFACE_LOG_ODDS = -1.0
 _EARLY_DOUBT = 0.4  # stopping before all four views allows this share of the usual doubt
 # Weights that make log odds of the readings, from a logistic regression on held-out photos.
-_PAIR, _ALL_UPRIGHTNESS, _ALL_GLANCES = 0.7, 0.8, 0.09
+_PAIR, _ALL_UPRIGHTNESS, _ALL_GLANCES = 0.7, 1.0, 0.05
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,8 @@ class Verdict:
     confidence: float  # the probability that counts as sure
     tilt_deg: float = 0.0
     featureless: bool = False  # only a floor or a wall is in view, so no search can help
+    # Turning an upright image is the worst mistake, so a turn must be this much likelier than none.
+    turn_odds: float = 16.0
 
     @property
     def turns_deg(self) -> Floats:
@@ -47,7 +47,7 @@ class Verdict:
     @property
     def sure(self) -> bool:
         none, best = self.probabilities[0], self.probabilities.max()
-        return bool(best >= self.confidence and (best == none or best >= _TURN_ODDS * none))
+        return bool(best >= self.confidence and (best == none or best >= self.turn_odds * none))
 
 
 class Gate:

@@ -16,9 +16,10 @@ from focal_ros.orientation.views import rolled
 _UPRIGHT = ("a normal photo", "a professional photo")
 _TURNED = ("an upside-down photo", "a photo rotated 90 degrees")
 _OPEN_ABOVE = 0.06  # System 1's probability, below which a turn is not worth a large pass
-_SURE = 0.6
-# Weights that make log odds, from a logistic regression on held-out photos.
-_SYSTEM_1, _ENERGY, _PROMPTS, _FITTED_PROMPT = 0.75, 0.8, 0.8, 0.6
+_SURE, _TURN_ODDS = 0.5, 4.0  # looser than System 1's, which can leave its doubts to this
+# Weights that make log odds, from logistic regressions on held-out photos: of System 1; and of
+# the energy, the written prompts and the fitted prompt, with that prompt and without it.
+_SYSTEM_1, _WITH_FITTED, _WITHOUT = 0.8, (0.3, 0.4, 0.8), (0.6, 1.0, 0.0)
 
 
 class GatedRotation:
@@ -32,11 +33,12 @@ class GatedRotation:
         def fitted(images: Sequence[Rgb]) -> Floats:
             return -dot(model.embed_images(images), direction)[:, 0]
 
+        weights = _WITH_FITTED if gate.head.clip_id == model.identity else _WITHOUT
         self._energy = WeightedSum(
             [
-                (_ENERGY * model.logit_scale, energy),
-                (_PROMPTS * model.logit_scale, PromptEnergy(model, _UPRIGHT, _TURNED)),
-                (_FITTED_PROMPT * (gate.head.clip_id == model.identity), fitted),
+                (weights[0] * model.logit_scale, energy),
+                (weights[1] * model.logit_scale, PromptEnergy(model, _UPRIGHT, _TURNED)),
+                (weights[2], fitted),
             ]
         )
 
@@ -55,7 +57,7 @@ class GatedRotation:
         scores = np.array(list(energies.values()))
         log_odds = _SYSTEM_1 * first.log_odds
         log_odds[is_open] -= scores - scores.mean()  # a turn that was not scored counts as average
-        second = Verdict(log_odds, _SURE, first.tilt_deg)
+        second = Verdict(log_odds, _SURE, first.tilt_deg, turn_odds=_TURN_ODDS)
         if second.sure:
             return Turn(second.degrees, Basis.SYSTEM_2, energies)
         return Turn(0.0, Basis.UNSURE, energies)

@@ -14,7 +14,7 @@ Weights = dict[str, Tensor]
 
 _BATCH = 32
 _LEAST_STEPS = 150
-_DECAY = 0.03  # of the linear readings' weights
+_DECAY, _DIRECTION_DECAY = 0.03, 0.2  # of the linear readings' weights; CLIP has fewer examples
 _RIDGE = 4000.0
 
 
@@ -46,7 +46,7 @@ def fit_head(examples: Examples, clip_id: str, start: Head | None = None, seed: 
     unit, embeddings = 100.0, torch.from_numpy(examples.embeddings)  # cosines are small
     known = start is not None and start.clip_id == clip_id
     prior = weights["direction"] / unit if known else torch.zeros(embeddings.shape[-1])
-    weights["direction"] = unit * _fit_energy(unit * embeddings, prior)
+    weights["direction"] = unit * _fit_energy(unit * embeddings, prior, _DIRECTION_DECAY)
 
     discs = standardized(torch.from_numpy(examples.discs))
     phases = torch.from_numpy(examples.discs_deg).deg2rad().outer(torch.arange(1, HARMONICS + 1))
@@ -60,14 +60,14 @@ def _centred(turns: Tensor) -> Tensor:
     return turns - turns.mean(1, keepdim=True)
 
 
-def _minimize(loss: Callable[[Tensor], Tensor], prior: Tensor) -> Tensor:
+def _minimize(loss: Callable[[Tensor], Tensor], prior: Tensor, decay: float = _DECAY) -> Tensor:
     """The weights that minimise a convex loss, plus their squared distance from `prior`."""
     weights = prior.detach().clone().requires_grad_()
     optimizer = torch.optim.LBFGS([weights], max_iter=60, line_search_fn="strong_wolfe")
 
     def step() -> Tensor:
         optimizer.zero_grad()
-        value = loss(weights) + _DECAY * (weights - prior.detach()).square().sum()
+        value = loss(weights) + decay * (weights - prior.detach()).square().sum()
         value.backward()
         return value
 
@@ -75,10 +75,10 @@ def _minimize(loss: Callable[[Tensor], Tensor], prior: Tensor) -> Tensor:
     return weights.detach()
 
 
-def _fit_energy(turns: Tensor, prior: Tensor) -> Tensor:
+def _fit_energy(turns: Tensor, prior: Tensor, decay: float = _DECAY) -> Tensor:
     """Weights under which the first of each four turns, (N, 4, F), wins a softmax."""
     centred = _centred(turns)
-    return _minimize(lambda weights: -(centred @ weights).log_softmax(1)[:, 0].mean(), prior)
+    return _minimize(lambda w: -(centred @ w).log_softmax(1)[:, 0].mean(), prior, decay)
 
 
 def _fit_surface(photos: Tensor, surfaces: Tensor, prior: Tensor) -> Weights:

@@ -9,10 +9,12 @@ from focal_ros.orientation.views import square
 
 def surface(photo: Rgb, side: int, random: np.random.Generator) -> Rgb:
     """A plain, grainy or tiled surface, perhaps seen at a slant and unevenly lit."""
-    if random.random() < 0.4:  # a photo's corner nearly always holds only background
-        corner = np.rot90(photo, int(random.integers(4)))
+    if random.random() < 0.55:  # a photo's corner nearly always holds only background
         length = max(1, round(min(photo.shape[:2]) * random.uniform(0.12, 0.25)))
-        return square(corner[:length, :length], side)
+        corners = [np.rot90(photo, k)[:length, :length] for k in random.permutation(4)]
+        if random.random() < 0.5:
+            return square(corners[0], side)
+        return _strewn(max(corners, key=_roughness), side, random)
     size = 2 * side
     shade = random.uniform(0, 0.25) * _grain(size, random)
     if random.random() < 0.5:
@@ -26,9 +28,9 @@ def surface(photo: Rgb, side: int, random: np.random.Generator) -> Rgb:
             tuple(random.random(2) * photo.shape[1::-1]),
         )
         pixels = cv2.copyMakeBorder(scrap, 0, size, 0, size, cv2.BORDER_REFLECT)[:size, :size]
-    corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * side
-    seen = corners + side / 2 + random.uniform(-1, 1, (4, 2)) * random.choice([0, 0.2, 0.4]) * side
-    slant = cv2.getPerspectiveTransform(seen.astype(np.float32), corners)
+    frame = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32) * side
+    seen = frame + side / 2 + random.uniform(-1, 1, (4, 2)) * random.choice([0, 0.2, 0.4]) * side
+    slant = cv2.getPerspectiveTransform(seen.astype(np.float32), frame)
     view = cv2.warpPerspective(
         pixels.astype(np.float32), slant, (side, side), borderMode=cv2.BORDER_REFLECT
     )
@@ -40,6 +42,23 @@ def surface(photo: Rgb, side: int, random: np.random.Generator) -> Rgb:
     noise = random.normal(0, random.uniform(0, 6), (side, side, 1))
     lit = np.clip(view * light[..., None] + noise, 0, 255).astype(np.uint8)
     return np.rot90(lit, int(random.integers(4)))
+
+
+def _roughness(patch: Rgb) -> float:
+    return float(np.median(np.abs(np.diff(patch.astype(int), axis=0, append=0))))
+
+
+def _strewn(patch: Rgb, side: int, random: np.random.Generator) -> Rgb:
+    """A natural texture, as of grass or gravel: `patch`, at any angles, with soft seams."""
+    centre = (len(patch) / 2, len(patch) / 2)
+    layers, claims = [], []
+    for _ in range(6):
+        turn = cv2.getRotationMatrix2D(centre, random.uniform(0, 360), random.uniform(0.6, 1.4))
+        turn[:, 2] += random.uniform(0, side, 2)
+        layers.append(cv2.warpAffine(patch, turn, (side, side), borderMode=cv2.BORDER_REFLECT))
+        claims.append(cv2.resize(random.random((8, 8)), (side, side)) ** 12)
+    weights = np.array(claims)[..., None] / np.sum(claims, axis=0)[..., None]
+    return (weights * layers).sum(axis=0).astype(np.uint8)
 
 
 def _grain(size: int, random: np.random.Generator) -> Floats:
