@@ -74,6 +74,8 @@ def main() -> None:
                 record(method, turn, result.rotation_deg, result.labels[0].name == truth)
                 seen[method]["reach System 2"].append(result.searched)
         record("upright photos", 0, None, hits[0])
+        own = vocabulary.top(default.model.embed_images([photo])[0], 1)[0]
+        record(f"upright photos, {default.model.precision}", 0, None, own.name == truth)
 
     shares = ("right turn", "upright wrongly turned", "top-1", "reach System 2")
     baseline_ms = np.mean(seen["`paper`"]["ms"])

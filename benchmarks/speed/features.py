@@ -3,12 +3,16 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 import focal_ros.search.bayesian  # noqa: F401  (its import is not the paper's cost)
 from benchmarks.report import mean_ms, print_table
 from benchmarks.speed.inputs import ALL, AUTHORS, Inputs, disturbed
 from benchmarks.speed.machine import DINO_FLOPS, SIGLIP_FLOPS, matrix_rate
+from focal_ros.arrays import Rgb
 from focal_ros.canonicalizer import Canonicalizer
 from focal_ros.energy.model import ClipModel
+from focal_ros.gate import Gate
 from focal_ros.networks.base import Encoder
 from focal_ros.orientation.examples import collect
 from focal_ros.rank import Ranker
@@ -21,6 +25,31 @@ class Counted:
     def __call__(self, images: Sequence[Any]) -> Any:
         self.passes += len(images)
         return self._encoder(images)
+
+
+def encode(model: ClipModel) -> Callable[[Rgb], object]:
+    return lambda image: model.embed_images([image])
+
+
+def in_passes(gate: Gate, inputs: Inputs) -> None:
+    """Timed by turns, a few photos each, since a shared machine's speed drifts."""
+    whole = ClipModel(inputs.settings.changed(preset="paper"))
+    cases = {
+        f"one encoder pass in {whole.precision}": (encode(whole), inputs.photos),
+        "System 1, upright": (gate.turn, inputs.photos),
+        "System 1, any turn": (gate.turn, disturbed(inputs.photos, ("rotation",))),
+    }
+    rounds = []
+    for at in 3 * list(range(0, len(inputs.photos), 10)):
+        rounds.append([])
+        for work, images in cases.values():
+            mean_ms(work, images[:2])  # until the last one's threads have stopped spinning
+            rounds[-1].append(mean_ms(work, images[at : at + 10]))
+    times = np.mean(rounds, axis=0)
+    rows = [
+        [name, f"{ms:.1f}", f"{ms / times[0]:.2f}"] for name, ms in zip(cases, times, strict=True)
+    ]
+    print_table("System 1 beside an encoder pass", ["step", "ms", "passes"], rows)
 
 
 def measure(inputs: Inputs) -> None:
@@ -46,16 +75,8 @@ def measure(inputs: Inputs) -> None:
             cells[-2:] = f"{baseline_ms:.0f}", f"{baseline_ms / ms:.1f}x"
         rows.append(cells)
 
-    def encode(one: ClipModel) -> Callable[[Any], object]:
-        return lambda image: one.embed_images([image])
-
     authors(photos[0])
     row("one encoder pass", encode(model), photos, encode(authors.model), 3)
-    if model.precision == "int8":
-        whole = ClipModel(settings.changed(preset="paper"))
-        whole.embed_images(photos[:1])
-        ms = mean_ms(encode(whole), photos)
-        rows.append([f"the same in {whole.precision}", "1.00", "0.00", f"{ms:.1f}", "", "", ""])
     paper_gate = Canonicalizer(
         authors.settings, model=authors.model, paper_gate=True, paper_gate_margin=-10, top_k=0
     )
@@ -78,3 +99,4 @@ def measure(inputs: Inputs) -> None:
     header = ["with labels", "large passes", "small passes", "ms", "floor", "`paper`", "speed"]
     title = f"Python, {len(photos)} photos, {model.description}, {rate / 1e9:.2f} TFLOP/s"
     print_table(title, header, rows)
+    in_passes(gate, inputs)
