@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>focal_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>Robust robot perception without retraining: upright, well-lit images and better views.</description>
   <maintainer email="maintainers@focal-ros.example">focal_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -18,6 +18,7 @@ from benchmarks.speed.processes import peak_mb
 from benchmarks.splats import random_columns, write_ply
 from focal_ros.energy.model import ClipModel
 from focal_ros.geometry import Pinhole
+from focal_ros.networks.device import pick_device
 from focal_ros.settings.model import ModelSettings
 from focal_ros.splat.gaussians import Gaussians
 from focal_ros.splat.load import load_scene
@@ -51,7 +52,9 @@ def measure(inputs: Inputs) -> None:
                 )
     header = ["scene", "Gaussians", "load ms", "copy floor ms"]
     header += [f"{width}x{height} ms" for width, height in SIZES] + ["peak host MB"]
-    title = f"Colour and depth on {device}; the host copies {bytes_per_ms / 1e6:.1f} GB/s"
+    title = (
+        f"Colour and depth on {pick_device(device)}; the host copies {bytes_per_ms / 1e6:.1f} GB/s"
+    )
     print_table(title, header, rows)
     _beside_the_encoder(real / "plant.splat" if real else "room", inputs.settings)
 
@@ -86,7 +89,7 @@ def _beside_the_encoder(source: Any, settings: ModelSettings) -> None:
         (name, f"{ms:.2f}", f"{ms / times[0]:.2f}") for name, ms in zip(steps, times, strict=True)
     ]
     print_table(
-        f"{Path(source).name} at {model.side} px on {device}", ["step", "ms", "passes"], rows
+        f"{Path(source).name} at {model.side} px on {model.device}", ["step", "ms", "passes"], rows
     )
 
 

@@ -16,13 +16,13 @@ from benchmarks.speed.processes import focal
 from focal_ros.active.finder import ViewFinder
 from focal_ros.active.goal import AXES, Goal
 from focal_ros.active.staging import stage
+from focal_ros.active.views import Result
 from focal_ros.settings.active import FindViewSettings
 
 
-def _in_python(finder: ViewFinder, settings: FindViewSettings) -> tuple[int, float]:
+def _in_python(finder: ViewFinder, settings: FindViewSettings) -> Result:
     finder(*stage("room", settings.changed(budget=2)))
-    result = finder(*stage("room", settings))
-    return len(result.views), result.seconds
+    return finder(*stage("room", settings))
 
 
 def _by_command(inputs: Inputs) -> tuple[int, float]:
@@ -46,16 +46,17 @@ def _by_action(inputs: Inputs, goal: Goal) -> tuple[int, float]:
 def measure(inputs: Inputs) -> None:
     settings = FindViewSettings(**inputs.passed_on())
     finder, authors = ViewFinder(settings), settings.changed(**AUTHORS)
-    pass_s = SIGLIP_FLOPS / matrix_rate(finder.vocabulary.model) / 1e3
+    ours = _in_python(finder, settings)
+    floor_s = ours.evaluations * SIGLIP_FLOPS / matrix_rate(finder.vocabulary.model) / 1e3
     runs = {
-        "Python": _in_python(finder, settings),
+        "Python": (len(ours.views), ours.seconds),
         "`focal find-view`, start to exit": _by_command(inputs),
         "the FindView action": _by_action(inputs, stage("room", settings)[1]),
     }
-    paper_views, paper_s = _in_python(ViewFinder(authors), authors)
+    paper = _in_python(ViewFinder(authors), authors)
     rows = [
-        [name, views, f"{seconds:.2f}", f"{views * pass_s:.2f}", f"{paper_s / seconds:.0f}x"]
+        [name, views, f"{seconds:.2f}", f"{floor_s:.2f}", f"{paper.seconds / seconds:.0f}x"]
         for name, (views, seconds) in runs.items()
     ]
-    rows.append(["`paper`, in Python", paper_views, f"{paper_s:.2f}", "", "1x"])
+    rows.append(["`paper`, in Python", len(paper.views), f"{paper.seconds:.2f}", "", "1x"])
     print_table("A search of the room", ["through", "views", "s", "floor", "speed"], rows)
