@@ -54,7 +54,7 @@ def _strewn(patch: Rgb, side: int, random: np.random.Generator) -> Rgb:
     layers, claims = [], []
     for _ in range(6):
         turn = cv2.getRotationMatrix2D(centre, random.uniform(0, 360), random.uniform(0.6, 1.4))
-        turn[:, 2] += random.uniform(0, side, 2)
+        turn = turn + np.pad(random.uniform(0, side, (2, 1)), [(0, 0), (2, 0)])
         layers.append(cv2.warpAffine(patch, turn, (side, side), borderMode=cv2.BORDER_REFLECT))
         claims.append(cv2.resize(random.random((8, 8)), (side, side)) ** 12)
     weights = np.array(claims)[..., None] / np.sum(claims, axis=0)[..., None]
