@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import Fail, RuntimeException
 from PIL import Image
 
 from focal_ros.arrays import Floats
@@ -34,7 +35,10 @@ class Int8Encoder:
 
     def __call__(self, images: Sequence[AnyRgb]) -> Floats:
         run = self._session.run
-        return np.concatenate([run(None, {"pixels": self._resize(one)})[0] for one in images])
+        try:
+            return np.concatenate([run(None, {"pixels": self._resize(one)})[0] for one in images])
+        except (Fail, RuntimeException) as error:  # as torch reports a lack of memory
+            raise RuntimeError(str(error)) from error
 
     def _resize(self, image: AnyRgb) -> Floats:
         image = self.about.framed(image)

@@ -206,11 +206,8 @@ def test_frames_flow_while_the_model_is_out_of_memory_and_it_recovers(module_ros
     """glibc then maps every tensor afresh, so a limit on address space fails the model alone."""
     module_ros.environment["MALLOC_MMAP_THRESHOLD_"] = "65536"
     module_ros.environment["MALLOC_ARENA_MAX"] = "1"
-    in_torch = {
-        "device": "cpu",
-        "precision": "float32",
-        "top_k": 0,
-    }  # ONNX Runtime keeps its memory
+    # ONNX Runtime keeps its memory, so only torch can be made to run out.
+    in_torch = {"device": "cpu", "precision": "float32", "top_k": 0, "label_names": ["cat", "dog"]}
     node = module_ros.start("canonicalizer", in_torch, namespace="/tight")
     feed, small = Feed(module_ros, "/tight"), CAT[::3, ::3]
     feed.settle(small, 0)
