@@ -15,16 +15,17 @@ SIGLIP_FLOPS, DINO_FLOPS = vit_flops(196, 768), vit_flops(145, 384)
 
 def matrix_rate(model: ClipModel) -> float:
     """FLOPs a millisecond, of one large product through the same kernels as `model`."""
-    # Imported here, to keep them out of the processes whose memory is measured.
-    import torch
+    # Libraries are imported here to keep them out of the processes whose memory is measured.
+    side = 1536 if model.device == "cpu" else 8192
+    if model.precision != "int8":
+        import torch
+
+        rows = torch.randn(side, side).to(model.device, getattr(torch, model.precision))
+        return 2 * side**3 / median_ms(lambda: (rows @ rows.T)[0, 0].item(), 15)
     from onnx import TensorProto, helper, numpy_helper
 
     from focal_ros.networks.in_8_bits import open_session
 
-    side = 1536 if model.device == "cpu" else 8192
-    if model.precision != "int8":
-        rows = torch.randn(side, side).to(model.device, getattr(torch, model.precision))
-        return 2 * side**3 / median_ms(lambda: (rows @ rows.T)[0, 0].item(), 15)
     graph = helper.make_graph(
         [helper.make_node("MatMulInteger", ["rows", "weights"], ["product"])],
         "product",
