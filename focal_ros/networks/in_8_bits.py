@@ -28,7 +28,9 @@ class Int8Encoder:
     """One image a pass, so that an image's rounding does not depend on its batch."""
 
     def __init__(self, kind: Kind, folder: Path, identity: str) -> None:
-        key = [kind, identity, weight_bits(), onnxruntime.__version__]
+        # `identity` only samples the weights, and could miss a light fine-tuning.
+        written = sorted(int(path.stat().st_mtime) for path in folder.glob("*.safetensors"))
+        key = [kind, identity, written, weight_bits(), onnxruntime.__version__]
         graph = cached(_FORMAT, key, lambda: _compile(kind, folder))
         self._session = open_session(graph)
         self.about = About(**json.loads(self._session.get_modelmeta().description))
