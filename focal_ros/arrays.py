@@ -1,6 +1,6 @@
 """Array types, and the checks and resizing that every image goes through."""
 
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import cv2
 import numpy as np
@@ -12,6 +12,7 @@ Rgb: TypeAlias = NDArray[np.uint8]  # (H, W, 3)
 Pixels: TypeAlias = np.ndarray  # (H, W) or (H, W, C), of any depth
 Floats: TypeAlias = NDArray[np.floating]
 Size: TypeAlias = tuple[int, int]  # width, height
+Image = TypeVar("Image", bound=Any)  # an array or a tensor, (H, W, ...)
 
 MAX_PIXELS = 2**27  # 134 megapixels: four 8K frames
 
@@ -34,6 +35,12 @@ def check_rgb(image: object) -> None:
     if image.ndim != 3 or image.shape[2] != 3 or image.dtype != np.uint8:
         raise FocalError(f"expected an HxWx3 uint8 array, got {image.dtype} of shape {image.shape}")
     check_size(*size_of(image))
+
+
+def central_square(image: Image) -> Image:
+    side = min(image.shape[:2])
+    top, left = ((length - side) // 2 for length in image.shape[:2])
+    return image[top : top + side, left : left + side]
 
 
 def thumbnail(image: Pixels, side: int) -> Pixels:

@@ -2,6 +2,5 @@
 
 import os
 
-os.environ["ORT_DISABLE_TELEMETRY"] = (
-    "1"  # or ONNX Runtime reports to its maker, from its import on
-)
+# Otherwise ONNX Runtime reports to its maker, from its import on.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"

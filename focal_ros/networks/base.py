@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
-from focal_ros.arrays import Floats, Rgb, thumbnail
+from focal_ros.arrays import Floats, Rgb, central_square, thumbnail
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -29,11 +29,7 @@ class About:
         """The part of `image` that is to be resized to the input."""
         if isinstance(image, np.ndarray):
             image = thumbnail(image, self.side)
-        if not self.crops:
-            return image
-        side = min(image.shape[:2])
-        top, left = ((length - side) // 2 for length in image.shape[:2])
-        return image[top : top + side, left : left + side]
+        return central_square(image) if self.crops else image
 
 
 class Encoder(Protocol):

@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from focal_ros.arrays import Pixels, Rgb, thumbnail
+from focal_ros.arrays import Pixels, Rgb, central_square, thumbnail
 from focal_ros.transforms.rotation import Rotation
 
 _GREY = 118  # about the mean of natural photos
@@ -13,10 +13,8 @@ _GREY = 118  # about the mean of natural photos
 
 def square(image: Rgb, side: int) -> Rgb:
     """The central square, at `side` pixels. Its shape says nothing of which way is up."""
-    length = min(image.shape[:2])
-    top, left = ((extent - length) // 2 for extent in image.shape[:2])
-    middle = thumbnail(image[top : top + length, left : left + length], side)
-    shrink = cv2.INTER_AREA if length > side else cv2.INTER_LINEAR
+    middle = thumbnail(central_square(image), side)
+    shrink = cv2.INTER_AREA if min(image.shape[:2]) > side else cv2.INTER_LINEAR
     return np.asarray(cv2.resize(middle, (side, side), interpolation=shrink), np.uint8)
 
 
