@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import rclpy
 import yaml
@@ -19,7 +19,6 @@ from rclpy.signals import SignalHandlerOptions
 
 from focal_ros.nodes.runtime import use_dds_profile
 
-Found = TypeVar("Found")
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -121,7 +120,9 @@ class Rig:
         self.wait_for(future.done, f"an answer from {name}", timeout_s)
         return future.result()
 
-    def wait_for(self, find: Callable[[], Found], what: str, timeout_s: float = 120.0) -> Found:
+    def wait_for[Found](
+        self, find: Callable[[], Found], what: str, timeout_s: float = 120.0
+    ) -> Found:
         """Polls until `find` gives something true; a time-out shows what the processes printed."""
         deadline = time.monotonic() + timeout_s
         while not (found := find()):

@@ -1,6 +1,6 @@
 """Array types, and the checks and resizing that every image goes through."""
 
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -8,11 +8,10 @@ from numpy.typing import NDArray
 
 from focal_ros.errors import FocalError
 
-Rgb: TypeAlias = NDArray[np.uint8]  # (H, W, 3)
-Pixels: TypeAlias = np.ndarray  # (H, W) or (H, W, C), of any depth
-Floats: TypeAlias = NDArray[np.floating]
-Size: TypeAlias = tuple[int, int]  # width, height
-Image = TypeVar("Image", bound=Any)  # an array or a tensor, (H, W, ...)
+type Rgb = NDArray[np.uint8]  # (H, W, 3)
+type Pixels = np.ndarray  # (H, W) or (H, W, C), of any depth
+type Floats = NDArray[np.floating]
+type Size = tuple[int, int]  # width, height
 
 MAX_PIXELS = 2**27  # 134 megapixels: four 8K frames
 
@@ -37,7 +36,7 @@ def check_rgb(image: object) -> None:
     check_size(*size_of(image))
 
 
-def central_square(image: Image) -> Image:
+def central_square[Image: Any](image: Image) -> Image:
     side = min(image.shape[:2])
     top, left = ((length - side) // 2 for length in image.shape[:2])
     return image[top : top + side, left : left + side]

@@ -10,7 +10,7 @@ duck-typed: rclpy's and rosbags' both work.
 
 import copy
 import math
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,8 +18,6 @@ from numpy.typing import ArrayLike
 from focal_ros.arrays import Floats, Size
 from focal_ros.errors import FocalError
 from focal_ros.transforms.rotation import Rotation
-
-CameraInfo = TypeVar("CameraInfo")
 
 MIN_TILT_DEG = 15.0  # nearer the vertical than this, gravity says too little about roll
 _RADIAL_MODELS = ("equidistant", "fisheye", "kannala_brandt")
@@ -67,7 +65,7 @@ def input_from_canonical(size: Size, rotation: Rotation, info: Any = None) -> Fl
     return pose
 
 
-def turn_camera_info(info: CameraInfo, size: Size, rotation: Rotation) -> CameraInfo:
+def turn_camera_info[CameraInfo](info: CameraInfo, size: Size, rotation: Rotation) -> CameraInfo:
     """A copy of `info` for an image of `size` after `rotation`; the caller sets its header.
 
     Binning and ROI are folded into K and P, unless nothing is turned. K' has no skew if the

@@ -5,9 +5,6 @@ import threading
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
-from typing import TypeVar
-
-Value = TypeVar("Value")
 
 
 class Worker:
@@ -28,7 +25,7 @@ class Worker:
             self._jobs[owner] = (not_before, job)
             self._wake.notify()
 
-    def submit(self, job: Callable[[], Value]) -> Future[Value]:
+    def submit[Value](self, job: Callable[[], Value]) -> Future[Value]:
         """Runs a job in its turn; nothing replaces it."""
         future: Future[Value] = Future()
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -30,7 +30,6 @@ from focal_ros.gate import Gate
 from focal_ros.search.exhaustive import Exhaustive
 from focal_ros.settings.active import SearchSettings
 
-Value = TypeVar("Value")
 _VIEWS, _PROMPTED_VIEWS = 40, 60
 
 
@@ -155,7 +154,7 @@ class ViewFinder:
     def _gate(self) -> Gate:
         return Gate(self.settings)
 
-    def _interruptibly(self, work: Callable[[Any], Value], argument: Any) -> Value:
+    def _interruptibly[Value](self, work: Callable[[Any], Value], argument: Any) -> Value:
         if self._cancel is None:
             return work(argument)
         future = self._worker.submit(work, argument)

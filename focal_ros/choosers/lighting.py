@@ -61,7 +61,7 @@ def correction(seen: Statistics, estimate: Estimate, color: bool, contrast: bool
     if color:
         gains = chroma_gains(-estimate.log_chroma)
         gains = np.minimum(gains / gains.min(), _MAX_GAIN)
-        gains *= min(1 / (gains * highlights).max(), _MAX_BRIGHTENING)
+        gains *= min(1 / float((gains * highlights).max()), _MAX_BRIGHTENING)
     if contrast:
         gamma = np.exp(-np.clip(estimate.log_gamma, -MAX_LOG_GAMMA, MAX_LOG_GAMMA))
         if (top := (gains * highlights).max()) ** gamma < _MIN_HIGHLIGHT and gamma > 1:

@@ -8,7 +8,7 @@ from typing import Any
 from focal_ros.errors import FocalError
 from focal_ros.files import read_yaml
 from focal_ros.label_files import chosen_labels
-from focal_ros.settings.base import Settings, SomeSettings
+from focal_ros.settings.base import Settings
 from focal_ros.settings.model import ModelSettings
 
 
@@ -31,7 +31,9 @@ def add_settings(
         parser.add_argument(flag, help=text.replace("%", "%%"), **extra)
 
 
-def read_settings(arguments: argparse.Namespace, settings: type[SomeSettings]) -> SomeSettings:
+def read_settings[SomeSettings: Settings](
+    arguments: argparse.Namespace, settings: type[SomeSettings]
+) -> SomeSettings:
     """Flags override the `--config` file, which overrides the defaults."""
     stored = _read_config(arguments.config) if arguments.config else {}
     flags = {name: getattr(arguments, name, None) for name in settings.model_fields}

@@ -1,15 +1,13 @@
 """The arguments that every feature takes: settings, keywords that override them, and a model."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 from focal_ros.energy.model import ClipModel
 from focal_ros.label_files import chosen_labels
 from focal_ros.settings.model import ModelSettings
 
-Chosen = TypeVar("Chosen", bound=ModelSettings)
 
-
-def set_up(
+def set_up[Chosen: ModelSettings](
     settings: Chosen, model: ClipModel | str | None, overrides: dict[str, Any]
 ) -> tuple[Chosen, tuple[str, ...], ClipModel]:
     """The settings, the user's labels and the model, which is loaded last since it is slow."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from focal_ros.arrays import Floats, Rgb, central_square, thumbnail
 if TYPE_CHECKING:
     from torch import Tensor
 
-AnyRgb: TypeAlias = "Rgb | Tensor"  # HxWx3 uint8, here or on the GPU
-Kind: TypeAlias = Literal["clip", "dino"]  # a module of this package that defines `Network`
+type AnyRgb = "Rgb | Tensor"  # HxWx3 uint8, here or on the GPU
+type Kind = Literal["clip", "dino"]  # a module of this package that defines `Network`
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import array
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any, Generic
+from typing import Any
 
 from rcl_interfaces.msg import (
     FloatingPointRange,
@@ -16,10 +16,10 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from focal_ros.errors import FocalError
-from focal_ros.settings.base import Declaration, SomeSettings
+from focal_ros.settings.base import Declaration, Settings
 
 
-class Parameters(Generic[SomeSettings]):
+class Parameters[SomeSettings: Settings]:
     """Declares every setting on a node, and keeps `settings` as their current snapshot.
 
     Only the class's `live` settings can be changed. `on_change` sees the new snapshot first,

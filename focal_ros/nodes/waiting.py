@@ -1,18 +1,15 @@
 """Waiting for another thread from a callback, while the executor serves everything else."""
 
 from concurrent.futures import Future
-from typing import TypeVar
 
 from rclpy import task
 from rclpy.node import Node
 
-Value = TypeVar("Value")
 
-
-async def result_of(job: "Future[Value]", node: Node) -> Value:
+async def result_of[Value](job: Future[Value], node: Node) -> Value:
     executor = node.executor
     assert executor is not None  # it is running this coroutine
-    done = task.Future(executor=executor)
+    done: task.Future = task.Future(executor=executor)
 
     def wake() -> None:
         done.set_result(None)

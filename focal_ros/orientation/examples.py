@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -15,8 +14,6 @@ from focal_ros.orientation.backbone import SIDE
 from focal_ros.orientation.surfaces import surface
 from focal_ros.orientation.views import disc, rolled, square
 from focal_ros.transforms.lighting import Lighting
-
-Source = TypeVar("Source")
 
 _LEAST_VARIANTS = 3
 _LEAST_EXAMPLES = 120
@@ -32,7 +29,7 @@ class Examples:
     embeddings: Floats  # (K, 4, D), CLIP's, of a photo's four turns
 
 
-def collect(
+def collect[Source](
     sources: Sequence[Source],
     read: Callable[[Source], Rgb | None],
     backbone: Encoder,

@@ -6,14 +6,13 @@ A field is a bool, int, float, str, `Literal` or a tuple of one of those. Its li
 
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, ClassVar, Literal, TypeVar, get_args, get_origin
+from typing import Any, ClassVar, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from focal_ros.errors import FocalError
 
 Preset = Literal["default", "paper"]
-SomeSettings = TypeVar("SomeSettings", bound="Settings")
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class Settings(BaseModel):
             problems = (self._explain(problem) for problem in error.errors())
             raise FocalError("; ".join(problems)) from None
 
-    def changed(self: SomeSettings, **values: Any) -> SomeSettings:
+    def changed(self, **values: Any) -> Self:
         return type(self)(**{**dict(self), **values})
 
     @classmethod

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from itertools import product
-from typing import TypeAlias
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from focal_ros.arrays import Floats
 from focal_ros.geometry import Pinhole, look_at, transform_points
 from focal_ros.splat.scene import Scene
 
-Camera: TypeAlias = tuple[Pinhole, Floats]  # with its `world_from_camera`
+type Camera = tuple[Pinhole, Floats]  # with its `world_from_camera`
 
 ASSET_GRID = np.array(list(product(range(-180, 180, 30), range(-60, 61, 30))), float)
 NEARBY_GRID = np.array(list(product(range(-30, 31, 15), repeat=2)), float)

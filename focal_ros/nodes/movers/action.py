@@ -62,7 +62,7 @@ class ActionMover:
 
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._client = ActionClient(link.node, MoveCamera, link.settings.move_action)
+        self._client: ActionClient = ActionClient(link.node, MoveCamera, link.settings.move_action)
         self._exchange: _Exchange | None = None
         self._last_pose: Floats | None = None
 

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from rclpy.node import Node
 
@@ -13,7 +13,6 @@ from focal_ros.arrays import Floats
 from focal_ros.nodes.tf import TfListener
 from focal_ros.settings.active import ActiveVisionSettings
 
-Found = TypeVar("Found")
 POLL_S = 0.005
 
 
@@ -57,7 +56,7 @@ class Link:
         if self.cancel.wait(POLL_S):
             raise Halt(Outcome.CANCELED, "canceled")
 
-    def wait(
+    def wait[Found](
         self, find: Callable[[], Found], timeout_s: float, cancelable: bool = True
     ) -> Found | None:
         """Polls until `find` gives something true; None after the time-out."""

@@ -1,7 +1,6 @@
 """Parametric surfaces as flat Gaussians, with the lighting baked into their colours."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,9 +10,9 @@ from focal_ros.arrays import Floats
 from focal_ros.splat import harmonics
 from focal_ros.splat.gaussians import Gaussians, spanned_by
 
-Color: TypeAlias = tuple[float, float, float]
-Paint: TypeAlias = Color | Callable[[Floats], Floats]  # points (N, 3) -> RGB (N, 3)
-Shape: TypeAlias = Callable[[Floats, Floats], Floats]  # u, v in [0, 1], each (N, 1) -> (N, 3)
+type Color = tuple[float, float, float]
+type Paint = Color | Callable[[Floats], Floats]  # points (N, 3) -> RGB (N, 3)
+type Shape = Callable[[Floats, Floats], Floats]  # u, v in [0, 1], each (N, 1) -> (N, 3)
 
 _SPREAD = 0.62  # standard deviation over spacing: opaque, yet sharp
 _LIGHT = np.array([0.55, -0.35, 0.76])
