@@ -1,20 +1,21 @@
 """One image in; the same image out, upright and well lit, with labels."""
 
+import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from focal_ros.arrays import Floats, Rgb, Size, check_rgb, size_of, thumbnail
+from focal_ros.arrays import Floats, Rgb, Size, size_of, thumbnail
 from focal_ros.choosers.lighting import make_lighting_chooser
 from focal_ros.choosers.rotation import GatedRotation
 from focal_ros.choosers.rotation_paper import PaperRotation
 from focal_ros.decision import Basis, Decision, Turn
-from focal_ros.energy.base import Energy
+from focal_ros.energy.base import Energy, side_of
 from focal_ros.energy.compose import make_energy
 from focal_ros.energy.keywords import set_up
 from focal_ros.energy.labels import Vocabulary
@@ -22,12 +23,13 @@ from focal_ros.energy.model import ClipModel
 from focal_ros.gate import Gate
 from focal_ros.settings.canonicalizer import CanonicalizerSettings
 from focal_ros.transforms.correction import Correction
+from focal_ros.transforms.inputs import InputImage, is_batch
 from focal_ros.transforms.rotation import Rotation
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Result(Decision):
-    image: Rgb  # the input itself if nothing was changed
+    image: Any  # in the form of the input, and the input itself if nothing was changed
     input_size: Size
 
     @cached_property
@@ -67,7 +69,7 @@ class Canonicalizer:
         self.settings: CanonicalizerSettings = settings
         self.vocabulary = Vocabulary(self.model, names)
         self.energy = energy or make_energy(settings, self.vocabulary)
-        self.side = self.model.side
+        self.side = self._candidate_side()
         self._judge = _Counted(self.energy)
         color, contrast = "color" in settings.chosen, "contrast" in settings.chosen
         self._lighting = make_lighting_chooser(
@@ -77,18 +79,31 @@ class Canonicalizer:
         self.gate = gate
         self._choose_turn = self._turn_chooser()
 
-    def __call__(self, rgb: Rgb) -> Result:
-        """Canonicalizes an HxWx3 uint8 RGB image, at its full resolution."""
-        decision = self.decide(rgb)
-        return Result(**vars(decision), image=decision.correction(rgb), input_size=size_of(rgb))
+    @overload
+    def __call__(self, image: list[Any] | tuple[Any, ...]) -> list[Result]: ...
+    @overload
+    def __call__(self, image: Any) -> Result: ...
+    def __call__(self, image: Any) -> Result | list[Result]:
+        """Canonicalizes a picture, at its full resolution; see `InputImage.picture` for its forms.
 
-    def decide(self, rgb: Rgb, turn: Turn | None = None) -> Decision:
+        A batch (a list, or an array or tensor of four dimensions) gives a list of results.
+        """
+        return [self._result(one) for one in image] if is_batch(image) else self._result(image)
+
+    def decide(self, image: Any, turn: Turn | None = None) -> Decision:
         """Chooses the correction, without applying it. A known `turn` replaces its search."""
-        check_rgb(rgb)
-        small = np.ascontiguousarray(thumbnail(rgb, self.side))
+        return self._decide(InputImage.picture(image).rgb(self.side), turn)
+
+    def _result(self, image: Any) -> Result:
+        given = InputImage.picture(image)
+        decision = self._decide(given.rgb(self.side), None)
+        corrected = given.like(decision.correction.of_picture(given.pixels))
+        return Result(**vars(decision), image=corrected, input_size=size_of(given.pixels))
+
+    def _decide(self, small: Rgb, turn: Turn | None) -> Decision:
         settings, chooser, counted = self.settings, self._lighting, self._judge.count
         with self.model.reuse():  # the winning candidate's embedding also gives the labels
-            guess = chooser.guess(small)
+            guess = chooser.guess(thumbnail(small, self.model.side))
             turn = turn or self._choose_turn(guess.lighting(small))
             rotation = Rotation(turn.degrees)
             upright = rotation(small)
@@ -100,6 +115,14 @@ class Canonicalizer:
         searched = not guess.sure or bool(turn.energies and turn.basis != Basis.SYSTEM_1)
         evaluations = len(turn.energies) + self._judge.count - counted
         return Decision(Correction(rotation, lighting), turn, labels, searched, evaluations)
+
+    def _candidate_side(self) -> int:
+        """The shorter side that the most demanding model needs; images are halved down to it."""
+        side = side_of(self.energy)
+        if side <= self.model.side:
+            return self.model.side
+        # A rolled candidate is the square that fits inside the turned image.
+        return math.ceil(side * math.sqrt(2)) if "roll" in self.settings.chosen else side
 
     def _turn_chooser(self) -> Callable[[Rgb], Turn]:
         settings, roll = self.settings, "roll" in self.settings.chosen

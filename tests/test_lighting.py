@@ -57,7 +57,7 @@ def test_the_identity_returns_its_input_and_bad_values_are_refused():
         with pytest.raises(FocalError, match="positive"):
             Lighting(gains, gamma)
     with pytest.raises(FocalError, match="float32"):
-        Lighting(gamma=2)(np.zeros((2, 2), np.float32))
+        Lighting(gamma=2)(np.full((2, 2), 3.5, np.float32))  # metres
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from focal_ros.arrays import Floats, Rgb, dot
+from focal_ros.arrays import Floats, Rgb, dot, thumbnail
 from focal_ros.choosers.rotation_paper import score_turns, whole_view
 from focal_ros.decision import Basis, Turn
 from focal_ros.energy.base import Energy, WeightedSum
@@ -27,7 +27,7 @@ class GatedRotation:
         self, gate: Gate, model: ClipModel, energy: Energy, confidence: float, roll: bool
     ) -> None:
         self._system_1 = gate.roll if roll else gate.turn
-        self._confidence = confidence
+        self._confidence, self._side = confidence, model.side
         direction = gate.head.weights["direction"][None]
 
         def fitted(images: Sequence[Rgb]) -> Floats:
@@ -43,7 +43,7 @@ class GatedRotation:
         )
 
     def __call__(self, image: Rgb) -> Turn:
-        first = self._system_1(image, self._confidence)
+        first = self._system_1(thumbnail(image, self._side), self._confidence)
         if first.featureless:
             return Turn(0.0, Basis.UNSURE)
         if first.sure:

@@ -20,6 +20,10 @@ class ClipEnergy:
     alpha: float = 1.0
     beta: float = 0.5
 
+    @property
+    def side(self) -> int:
+        return self.vocabulary.model.side
+
     def __call__(self, images: Sequence[Rgb]) -> Floats:
         return self.of_embeddings(self.vocabulary.model.embed_images(images))
 
@@ -33,7 +37,7 @@ class PromptEnergy:
     """Mean similarity to the prompts to `avoid`, less that to the prompts to `prefer`."""
 
     def __init__(self, model: ClipModel, prefer: Sequence[str], avoid: Sequence[str] = ()) -> None:
-        self._model = model
+        self._model, self.side = model, model.side
         self._direction = -model.embed_texts(prefer).mean(axis=0, keepdims=True)
         if avoid:
             self._direction += model.embed_texts(avoid).mean(axis=0, keepdims=True)

@@ -37,6 +37,7 @@ class DiffusionEnergy:
             channels = self._vae.config.latent_channels
             shrink = 2 ** (len(self._vae.config.block_out_channels) - 1)
         self._size = (int(shape[1]) * shrink, int(shape[0]) * shrink)
+        self.side = max(self._size)
         self._batch = max(1, _BATCH_CELLS // int(shape.prod()))
 
         schedule = getattr(pipeline.scheduler, "alphas_cumprod", None)

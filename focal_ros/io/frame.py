@@ -73,8 +73,8 @@ class Frame:
         if self.order.startswith("bgr"):
             correction = correction.bgr()
         if spare := self._spare_bits():
-            return Frame(correction(self.pixels << spare) >> spare, self.encoding)
-        return Frame(correction(self.pixels), self.encoding)
+            return Frame(correction.of_picture(self.pixels << spare) >> spare, self.encoding)
+        return Frame(correction.of_picture(self.pixels), self.encoding)
 
     def _spare_bits(self) -> int:
         """High bits that an 8, 10, 12 or 14-bit sensor leaves unused in 16; it would look black."""

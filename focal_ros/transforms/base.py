@@ -9,7 +9,7 @@ class Transform(Protocol):
     """One member of a family of transforms: a frozen dataclass of its parameters."""
 
     def __call__(self, image: Pixels) -> Pixels:
-        """Transforms a grey, RGB or RGBA image of 8 or 16 bits. The identity returns `image`."""
+        """Transforms a grey, RGB or RGBA picture. The identity returns `image`."""
 
     def pixel_map(self, size: Size) -> Floats:
         """The 3x3 `output_from_input` for an input of `size`; pixel centres are integers."""

@@ -59,9 +59,11 @@ class Lighting:
     def __call__(self, image: Pixels) -> Pixels:
         if self.is_identity:
             return image
-        if image.dtype not in (np.uint8, np.uint16):
-            raise FocalError(f"lighting needs an image of 8 or 16 bits, got {image.dtype}")
         channels = image.shape[2] if image.ndim == 3 else 1
+        if image.dtype.kind == "f" and image.max() < 1.01:
+            return self._of_floats(image.reshape(-1, channels)).reshape(image.shape)
+        if image.dtype not in (np.uint8, np.uint16):
+            raise FocalError(f"lighting needs 8 or 16 bits, or floats to 1, got {image.dtype}")
         table = self._table(image.dtype, channels)
         if image.dtype == np.uint8:
             return cv2.LUT(image, table[:, None]).reshape(image.shape)
@@ -77,9 +79,12 @@ class Lighting:
         """(levels, channels), or (levels, 1) where one curve serves every channel."""
         white = np.iinfo(dtype).max
         levels = np.arange(white + 1, dtype=np.float32)[:, None] / white
-        curves = np.minimum(levels * np.array(self.gains, np.float32), 1) ** self.gamma
-        if channels < 3 or (channels == 3 and len(set(self.gains)) == 1):
-            curves = curves @ LUMA[:, None]
-        if channels in (2, 4):
-            curves = np.hstack([curves, levels])
+        one_curve = channels == 3 and len(set(self.gains)) == 1
+        curves = self._of_floats(levels.repeat(1 if one_curve else channels, axis=1))
         return np.asarray(np.rint(curves * white), dtype)
+
+    def _of_floats(self, values: Floats) -> Floats:
+        """(N, channels), from 0 to 1."""
+        colours = 1 if values.shape[1] < 3 else 3
+        lit = (values[:, :colours] * np.array(self.gains, np.float32)).clip(0, 1) ** self.gamma
+        return np.hstack([lit @ LUMA[:, None] if colours == 1 else lit, values[:, colours:]])

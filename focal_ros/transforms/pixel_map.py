@@ -43,8 +43,8 @@ class PixelMap:
         mapped[..., :2], mapped[..., 2:4] = corners.min(axis=-2), corners.max(axis=-2)
         return mapped
 
-    def masks(self, masks: np.ndarray) -> np.ndarray:
-        """(..., height, width) of any type, by nearest neighbour; 0 where the source ends."""
+    def masks(self, masks: np.ndarray, fill: float = 0) -> np.ndarray:
+        """(..., height, width) of any type, by nearest neighbour; `fill` where the source ends."""
         (width, height), leading = self.source_size, masks.shape[:-2]
         if masks.shape == (0,):
             return masks.reshape(0, *self.target_size[::-1])
@@ -56,7 +56,7 @@ class PixelMap:
         grid = np.indices(self.target_size[::-1])[::-1].transpose(1, 2, 0)
         x, y = np.rint(self.inverse()._apply(grid)).astype(int).transpose(2, 0, 1)
         mapped = masks.reshape(*leading, height * width).take(y * width + x, -1, mode="clip")
-        mapped[..., (x < 0) | (x >= width) | (y < 0) | (y >= height)] = 0
+        mapped[..., (x < 0) | (x >= width) | (y < 0) | (y >= height)] = fill
         return mapped
 
     @property
