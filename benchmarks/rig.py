@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import psutil
 import rclpy
 import yaml
 from rclpy.executors import SingleThreadedExecutor
@@ -28,6 +30,22 @@ def installed(executable: str) -> Path:
         if (path := Path(prefix, "lib/focal_ros", executable)).exists():
             return path
     raise FileNotFoundError(f"{executable} is not built; run `make build`")
+
+
+def claim_domain() -> tuple[int, socket.socket]:
+    """A ROS domain that nothing on this machine uses, held until the socket is closed."""
+    ports = {one.laddr.port for one in psutil.net_connections("udp") if one.laddr}
+    taken = {(port - 7400) // 250 for port in ports}  # as RTPS assigns them
+    for step in range(100):
+        domain = 1 + (os.getpid() + step) % 100
+        if domain not in taken:
+            claim = socket.socket(socket.AF_UNIX)
+            try:  # an abstract name: one holder at a time, and gone with its process
+                claim.bind(f"\0focal_ros-domain-{domain}")
+                return domain, claim
+            except OSError:
+                claim.close()
+    raise RuntimeError("every ROS domain from 1 to 100 is in use")
 
 
 class Process:
@@ -57,7 +75,8 @@ class Rig:
 
     def __enter__(self) -> "Rig":
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
-        os.environ["ROS_DOMAIN_ID"] = str(1 + os.getpid() % 100)
+        domain, self._claim = claim_domain()
+        os.environ["ROS_DOMAIN_ID"] = str(domain)
         os.environ.pop("ROS_STATIC_PEERS", None)
         self.environment = dict(os.environ, PYTHONUNBUFFERED="1")
         self.environment["PYTHONPATH"] = f"{ROOT}{os.pathsep}{os.environ.get('PYTHONPATH', '')}"
@@ -84,6 +103,7 @@ class Rig:
         self.node.destroy_node()
         self.context.shutdown()
         self._folder.cleanup()
+        self._claim.close()
 
     def start(
         self,

@@ -49,10 +49,16 @@ class Worker:
 
     def _next(self) -> Callable[[], None]:
         with self._wake:
-            while True:
-                now = time.monotonic()
-                for owner, (due, job) in self._jobs.items():
-                    if due <= now:
-                        del self._jobs[owner]
-                        return job
-                self._wake.wait(min((due - now for due, _ in self._jobs.values()), default=None))
+            while not (job := self._take_due()):
+                due = min((due for due, _ in self._jobs.values()), default=None)
+                self._wake.wait(None if due is None else due - time.monotonic())
+            return job
+
+    def _take_due(self) -> Callable[[], None] | None:
+        """Apart from the wait, whose variables would keep a withdrawn job and its model alive."""
+        now = time.monotonic()
+        for owner, (due, job) in self._jobs.items():
+            if due <= now:
+                del self._jobs[owner]
+                return job
+        return None

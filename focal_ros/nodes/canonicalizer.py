@@ -2,6 +2,7 @@
 
 from concurrent.futures import wait
 from typing import Any
+from weakref import WeakSet
 
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.clock import Clock, ClockType, JumpThreshold
@@ -15,6 +16,7 @@ from focal_ros.io.encodings import decode_raw
 from focal_ros.label_files import chosen_labels
 from focal_ros.nodes.health import describe
 from focal_ros.nodes.images import image_message
+from focal_ros.nodes.lifecycle import free_memory, refuse_invalid_transitions
 from focal_ros.nodes.messages import canonical_header, decision_message, labels_message
 from focal_ros.nodes.parameters import Parameters
 from focal_ros.nodes.pipeline import Pipeline
@@ -37,7 +39,9 @@ class CanonicalizerNode(LifecycleNode):
 
     def __init__(self) -> None:
         super().__init__("canonicalizer")
+        refuse_invalid_transitions(self)
         self._canonicalizer: Canonicalizer | None = None
+        self._dropped: WeakSet[object] = WeakSet()  # models that are cleaned up and not yet freed
         self._pipelines: list[Pipeline] = []
         self._tf_in: TfListener | None = None
         self._active = self._passing = False
@@ -53,7 +57,8 @@ class CanonicalizerNode(LifecycleNode):
         self.create_service(SetBool, "~/pass_through", self._on_pass_through)
         if self._config.settings.autostart:
             self._load()  # here, so that a failure ends the process with its cause
-            self.trigger_configure()
+            if self.trigger_configure() != SUCCESS:
+                raise FocalError("cannot start, since configuring failed")
             self.trigger_activate()
 
     def on_configure(self, state: LifecycleState) -> TransitionCallbackReturn:
@@ -62,14 +67,12 @@ class CanonicalizerNode(LifecycleNode):
             canonicalizer = self._canonicalizer or self._load()
             if settings.use_imu or settings.gravity_frame:
                 self._tf_in = self._tf_in or TfListener(self)
-            self._pipelines = [
-                Pipeline(
-                    self, prefix, settings, canonicalizer, self._worker, self._tf_out, self._tf_in
-                )
-                for prefix in [f"{name}/" for name in settings.cameras] or [""]
-            ]
+            shared = (settings, canonicalizer, self._worker, self._tf_out, self._tf_in)
+            for prefix in [f"{name}/" for name in settings.cameras] or [""]:
+                self._pipelines.append(Pipeline(self, prefix, *shared))
         except Exception as error:  # rclpy would swallow it
             self.get_logger().error(f"cannot configure: {describe(error)}")
+            self.on_cleanup(state)  # of the cameras that came before the failure
             return TransitionCallbackReturn.FAILURE
         self.get_logger().info(f"ready on {canonicalizer.model.description}")
         return SUCCESS
@@ -85,6 +88,8 @@ class CanonicalizerNode(LifecycleNode):
     def on_cleanup(self, state: LifecycleState) -> TransitionCallbackReturn:
         for pipeline in self._pipelines:
             pipeline.destroy()
+        if self._canonicalizer:  # freed later: the executor still holds the subscriptions
+            self._dropped.add(self._canonicalizer.model)
         self._pipelines, self._canonicalizer, self._active = [], None, False
         return SUCCESS
 
@@ -92,6 +97,8 @@ class CanonicalizerNode(LifecycleNode):
 
     def _load(self) -> Canonicalizer:
         """Not on this thread, since a model starts its own threads as it loads."""
+        if self._dropped:
+            free_memory()
         self.get_logger().info("loading the models; a first start also downloads and compiles them")
         loading = self._loader.submit(lambda: Canonicalizer(self._config.settings))
         while not wait([loading], timeout=0.1).done:  # waking lets Ctrl-C through
@@ -116,6 +123,8 @@ class CanonicalizerNode(LifecycleNode):
             report = DiagnosticArray(status=[one.review(device=device) for one in self._pipelines])
             report.header.stamp = self.get_clock().now().to_msg()
             self._diagnostics.publish(report)
+        elif self._dropped:
+            free_memory()
 
     def _on_change(self, settings: NodeSettings) -> None:
         names = chosen_labels(settings)
@@ -126,7 +135,10 @@ class CanonicalizerNode(LifecycleNode):
     def _rebuild(self, settings: NodeSettings) -> None:
         try:
             if old := self._canonicalizer:
-                self._canonicalizer = new = Canonicalizer(settings, model=old.model, gate=old.gate)
+                new = Canonicalizer(settings, model=old.model, gate=old.gate)
+                if self._canonicalizer is not old:  # cleaned up meanwhile
+                    return
+                self._canonicalizer = new
                 for pipeline in self._pipelines:
                     pipeline.stream.use(new)
         except Exception as error:
