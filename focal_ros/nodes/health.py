@@ -11,7 +11,7 @@ from rclpy.node import Node
 from focal_ros.errors import FocalError, first_line
 
 _REPEAT_S = 5.0  # how often a fault is logged, and how long it stays in the status
-_TOTALS = ("frames", "dropped_frames", "bad_frames", "unknown_stamps", "decisions", "model_errors")
+_TOTALS = ("frames", "bad_frames", "unknown_stamps", "decisions", "model_errors")
 
 
 class Health:
@@ -19,6 +19,7 @@ class Health:
         self._logger, self._name = node.get_logger(), name
         self.counts: Counter[str] = Counter()
         self.latencies_s: list[float] = []  # of the frames since the last report
+        self.dropped: int | None = 0  # frames that never came; None if that cannot be known
         self.model_error = ""  # until the model next works
         self._faults: dict[str, tuple[float, str]] = {}
         self._reported = (time.monotonic(), Counter[str]())
@@ -56,6 +57,7 @@ class Health:
             "latency_mean_ms": f"{1e3 * sum(latencies_s) / len(latencies_s):.1f}",
             "latency_max_ms": f"{1e3 * max(latencies_s):.1f}",
             "system_2_share": f"{counts['searches'] / max(counts['decisions'], 1):.3f}",
+            "dropped_frames": "unknown" if self.dropped is None else self.dropped,
             **{key: counts[key] for key in _TOTALS},
             **extra,
         }

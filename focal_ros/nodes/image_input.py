@@ -1,7 +1,7 @@
 """A camera's image topic, raw or compressed, and what is known of the frames that never came."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from rclpy.node import Node
@@ -12,25 +12,58 @@ from focal_ros.nodes.qos import MatchingSubscription
 _SILENT_S = 3.0
 
 
+class DropCounter:
+    """Counts the gaps in sequence numbers, which each publisher of a topic keeps for itself.
+
+    Where the publisher is not known, a number continues the sequence that is nearest below it.
+    """
+
+    def __init__(self, count_publishers: Callable[[], int]) -> None:
+        self._count_publishers = count_publishers
+        self._latest: dict[Hashable, list[int]] = {}  # of each sequence, the longest silent first
+        self.dropped: int | None = 0  # None if the middleware numbers nothing, as Cyclone DDS
+
+    def add(self, number: int | None, publisher: Hashable) -> None:
+        if number is None or self.dropped is None:
+            self.dropped = None
+            return
+        latest = self._latest.setdefault(publisher, [])
+        before = max((one for one in latest if one < number), default=None)
+        if before != number - 1:
+            sequences = max(1, self._count_publishers()) if publisher is None else 1
+            if before is None or len(latest) < sequences:  # a publisher's first message
+                latest[:] = [*latest, number][-sequences:]
+                return
+        self.dropped += number - before - 1
+        latest.remove(before)
+        latest.append(number)
+
+
 class ImageInput:
-    """Calls back with each message and the system time at which it arrived, in nanoseconds."""
+    """Calls back with each message, the system time at which it arrived in nanoseconds, and an
+    id of its publisher. That is None on Jazzy, whose rclpy gives none.
+    """
 
     def __init__(
         self,
         node: Node,
         topic: str,
-        callback: Callable[[Any, int], None],
+        callback: Callable[[Any, int, Hashable], None],
         transport: str,
         queue: int,
     ) -> None:
         self._node, self._callback, self._transport, self._queue = node, callback, transport, queue
         self.topic: str = node.resolve_topic_name(topic)
-        self.dropped = 0
-        self._sequence = 0
+        self._drops = DropCounter(lambda: node.count_publishers(self._subscription.topic))
         self._heard = time.monotonic()
         raw, compressed = (Image, self.topic), (CompressedImage, f"{self.topic}/compressed")
         self._sources = [raw, (CompressedImage, self.topic), compressed]
         self._subscribe(compressed if transport == "compressed" else raw)
+
+    @property
+    def dropped(self) -> int | None:
+        """How many frames were published and never came; None if that cannot be known."""
+        return self._drops.dropped
 
     def review(self) -> str:
         """Follows the publishers. Returns why no frame arrives, or "" while they do."""
@@ -58,8 +91,8 @@ class ImageInput:
         )
 
     def _on_message(self, message: Any, info: dict[str, Any]) -> None:
-        sequence = info.get("publication_sequence_number") or 0
-        if self._sequence:
-            self.dropped += max(0, sequence - self._sequence - 1)
-        self._sequence, self._heard = sequence, time.monotonic()
-        self._callback(message, info.get("received_timestamp") or time.time_ns())
+        self._heard = time.monotonic()
+        gid = info.get("publisher_gid")
+        publisher = bytes(gid["data"]) if gid else None
+        self._drops.add(info.get("publication_sequence_number"), publisher)
+        self._callback(message, info.get("received_timestamp") or time.time_ns(), publisher)

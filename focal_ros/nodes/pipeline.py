@@ -92,10 +92,12 @@ class Pipeline:
         self._companions.review()
         if (silence := self._input.review()) and self._active:
             self._health.fault("silences", silence)
-        self._health.counts["dropped_frames"] = self._input.dropped
+        self._health.dropped = self._input.dropped
         return self._health.status(pass_through=self._pass_through, **extra)
 
-    def _on_image(self, message: Image | CompressedImage, received_ns: int) -> None:
+    def _on_image(
+        self, message: Image | CompressedImage, received_ns: int, _publisher: object
+    ) -> None:
         if not self._active:
             return
         self._health.counts["inputs"] += 1
