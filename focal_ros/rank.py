@@ -99,4 +99,4 @@ class Ranker:
             raise FocalError("searching between two frames needs the `vae` setting")
         from focal_ros.energy.diffusers_models import load_vae
 
-        return load_vae(self.settings.vae).to(self.model.device)
+        return load_vae(self.settings.vae, self.settings.device)

@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -42,3 +43,21 @@ def configured(canonicalizer):
     """Makes canonicalizers with other settings, on the models that are already loaded."""
     shared = {"model": canonicalizer.model, "gate": canonicalizer.gate}
     return lambda **settings: type(canonicalizer)(**shared, **settings)
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    """open_clip's own transformer and tokenizer, with cropping: all unlike the default model."""
+    import open_clip
+    import torch
+    from safetensors.torch import save_file
+
+    config = {
+        "embed_dim": 16,
+        "vision_cfg": {"image_size": 32, "layers": 2, "width": 64, "patch_size": 8},
+        "text_cfg": {"width": 32, "heads": 2, "layers": 2},
+    }
+    torch.manual_seed(0)
+    save_file(open_clip.CLIP(**config).state_dict(), tmp_path / "open_clip_model.safetensors")
+    (tmp_path / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
+    return tmp_path

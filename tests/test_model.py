@@ -9,8 +9,8 @@ import numpy as np
 import open_clip
 import pytest
 import torch
+from onnx.helper import make_graph, make_model, make_node, make_opsetid, make_tensor_value_info
 from PIL import Image
-from safetensors.torch import save_file
 
 from benchmarks.photos import photos
 from focal_ros.cache import cached
@@ -20,6 +20,7 @@ from focal_ros.energy.labels import Vocabulary
 from focal_ros.energy.model import ClipModel
 from focal_ros.errors import FocalError
 from focal_ros.hub import clip_folder
+from focal_ros.networks.in_8_bits import Int8Encoder
 from focal_ros.settings.model import ModelSettings
 
 TEXTS = ["a cat", "a cup of coffee"]
@@ -52,20 +53,6 @@ def test_an_embedding_does_not_depend_on_its_batch(clip):
     np.testing.assert_array_equal(
         clip.embed_images(photos())[2:3], clip.embed_images(photos()[2:3])
     )
-
-
-@pytest.fixture
-def tiny(tmp_path):
-    """open_clip's own transformer and tokenizer, with cropping: all unlike the default model."""
-    config = {
-        "embed_dim": 16,
-        "vision_cfg": {"image_size": 32, "layers": 2, "width": 64, "patch_size": 8},
-        "text_cfg": {"width": 32, "heads": 2, "layers": 2},
-    }
-    torch.manual_seed(0)
-    save_file(open_clip.CLIP(**config).state_dict(), tmp_path / "open_clip_model.safetensors")
-    (tmp_path / "open_clip_config.json").write_text(json.dumps({"model_cfg": config}))
-    return tmp_path
 
 
 @pytest.mark.parametrize("precision", ["auto", "int8"])
@@ -152,6 +139,32 @@ def test_a_cache_that_cannot_be_written_only_warns(tmp_path, monkeypatch, caplog
     monkeypatch.setenv("FOCAL_CACHE", str(tmp_path / "file/cache"))
     assert cached("test-v1", TEXTS, lambda: b"rows") == b"rows"
     assert "cannot write" in caplog.text
+
+
+def test_a_graph_from_other_libraries_is_read_or_else_compiled_again(tmp_path, monkeypatch):
+    monkeypatch.setenv("FOCAL_CACHE", str(tmp_path))
+    pixels, out = (make_tensor_value_info(name, 1, [1, 3, 4, 4]) for name in ("pixels", "out"))
+    graph = make_graph([make_node("Identity", ["pixels"], ["out"])], "copy", [pixels], [out])
+    written, calls = {}, []
+
+    def start(**versions):
+        written.update(versions)
+        return Int8Encoder("clip", tmp_path, "identity")(photos()[:1]).shape
+
+    def compile_graph(*_):
+        calls.append(1)
+        opsets = [make_opsetid("", written["opset"])]
+        model = make_model(graph, ir_version=8, opset_imports=opsets, doc_string='{"side": 4}')
+        return model.SerializeToString()
+
+    monkeypatch.setattr("focal_ros.networks.in_8_bits._compile", compile_graph)
+    with pytest.raises(FocalError, match="ONNX Runtime cannot load"):
+        start(opset=999)  # leaves a whole entry that cannot be loaded
+    assert len(calls) == 1
+    assert start(opset=13) == (1, 3, 4, 4) and len(calls) == 2
+    assert start(opset=20) == (1, 3, 4, 4) and len(calls) == 2
+    monkeypatch.setattr("onnxruntime.__version__", "99.0")
+    assert start() == (1, 3, 4, 4) and len(calls) == 3
 
 
 def test_a_version_1_text_entry_is_read(tiny, monkeypatch):

@@ -42,6 +42,29 @@ def test_an_installed_wheel_works_outside_the_checkout_without_ros(tmp_path):
     assert shipped == {path.relative_to(ROOT) for path in ours}
 
 
+def test_a_new_label_file_leaves_nothing_on_stderr(tiny, tmp_path):
+    """Embedding labels imports torch and triton, whose objects nanobind counts at the exit."""
+    write_image(tmp_path / "cat.png", samples.chelsea())
+    (tmp_path / "labels.txt").write_text("cat\nmug\n")
+    cache = tmp_path / "cache"
+    words = ["cat.png", "--out", "out", "--labels", "labels.txt", "--preset=paper", "--model", tiny]
+    run = subprocess.run(
+        [
+            sys.executable,
+            "-c",
+            "from focal_ros.cli.main import main; main()",
+            "canonicalize",
+            *words,
+        ],
+        cwd=tmp_path,
+        env=os.environ | {"FOCAL_CACHE": str(cache), "PYTHONWARNINGS": "default"},
+        capture_output=True,
+        text=True,
+    )
+    assert "1 of 1 inputs done" in run.stdout and run.stderr == ""
+    assert list(cache.glob("text-*.bin"))
+
+
 def test_the_parameter_page_is_current():
     assert (ROOT / "docs/parameters.md").read_text() == page(), "run `make docs`"
 

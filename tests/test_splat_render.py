@@ -1,6 +1,5 @@
 import subprocess
 import sys
-import types
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -152,13 +151,3 @@ def test_the_cpu_path_imports_no_torch():
         "make_renderer(load_scene('room'), 'cpu'); sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
-
-
-def test_a_missing_toolkit_is_reported_at_start_up(monkeypatch, caplog):
-    """Without nvcc, gsplat imports and leaves its `_C` as None."""
-    monkeypatch.setitem(sys.modules, "gsplat.cuda._backend", types.SimpleNamespace(_C=None))
-    monkeypatch.setattr("focal_ros.splat.render.find_spec", lambda _: True)
-    monkeypatch.setattr("focal_ros.networks.device.pick_device", lambda _: "cuda")
-    with pytest.raises(FocalError, match="no CUDA toolkit"):
-        make_renderer(dot(), "cuda")
-    assert make_renderer(dot(), "auto").device == "cpu" and "no CUDA toolkit" in caplog.text

@@ -51,7 +51,16 @@ def _prepare_process() -> None:
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     warnings.filterwarnings("ignore", module="PIL")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
-    atexit.register(gc.freeze)  # or the exit spends up to 0.5 s collecting the libraries' objects
+    atexit.register(_skip_last_collection)
+
+
+def _skip_last_collection() -> None:
+    """Saves the exit up to 0.5 s. But nanobind reports as leaked what is left uncollected.
+
+    triton is built with it, and comes only with torch, on a start that is slow anyway.
+    """
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _join_negatives(words: Sequence[str]) -> list[str]:

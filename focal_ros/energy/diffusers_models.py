@@ -11,10 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from focal_ros.arrays import Rgb, Size
+from focal_ros.arrays import Floats, Rgb, Size
 from focal_ros.errors import FocalError, first_line
 from focal_ros.files import read_text
 from focal_ros.hub import model_folder
+from focal_ros.networks.self_check import compare, probe_images, start_on
 
 _WEIGHTS = "diffusion_pytorch_model.safetensors"
 _TEXT_ENCODERS = ("text_encoder", "text_encoder_2")
@@ -43,8 +44,25 @@ def load_pipeline(name: str) -> Any:
         )
 
 
-def load_vae(name: str) -> Any:
-    """An autoencoder on its own, or the `vae` of a pipeline."""
+def load_vae(name: str, device: str = "cpu") -> Any:
+    """An autoencoder on its own, or the `vae` of a pipeline. On a GPU it passed its self-check."""
+
+    def start(picked: str) -> Any:
+        vae = _read_vae(name)
+        if picked != "cpu":
+            expected = _round_trip(vae)  # too small to be worth caching
+            compare(_round_trip(vae.to(picked)), expected)
+        return vae
+
+    return start_on(device, "the autoencoder", start)
+
+
+@torch.inference_mode()
+def _round_trip(vae: Any) -> Floats:
+    return vae.decode(encode(vae, to_pixels(probe_images(2), (64, 64)))).sample.cpu().numpy()
+
+
+def _read_vae(name: str) -> Any:
     with _loading(name) as diffusers:
         part = "vae/" if (model_folder(name, ["*.json"]) / "model_index.json").exists() else ""
         folder = model_folder(name, [part + "config.json", part + _WEIGHTS]) / part

@@ -1,6 +1,7 @@
 """The diffusion energy (the paper's Eq. 2), for pixel and latent models."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ import torch
 from torch import Tensor
 
 from focal_ros.arrays import Floats, Rgb
-from focal_ros.energy.diffusers_models import encode, load_pipeline, to_pixels
+from focal_ros.energy.diffusers_models import encode, load_pipeline, pipeline_folder, to_pixels
 from focal_ros.errors import FocalError
-from focal_ros.networks.device import pick_device, pick_float
+from focal_ros.networks.device import pick_float
+from focal_ros.networks.self_check import compare, known_good, probe_images, start_on
 from focal_ros.settings.energy import EnergySettings
 
 _BATCH_CELLS = 2**15  # of the U-Net's input in one pass: 8 latents of 64x64, 32 images of 32x32
@@ -25,10 +27,27 @@ class DiffusionEnergy:
     """
 
     def __init__(self, settings: EnergySettings) -> None:
-        name, device = settings.diffusion_model, pick_device(settings.device)
+        def start(device: str) -> _Denoiser:
+            return _Denoiser(settings, device, pick_float(settings.precision, device))
+
+        self._denoiser = start_on(settings.device, "the diffusion model", start)
+        self.device = self._denoiser.device
+
+    def __call__(self, images: Sequence[Rgb]) -> Floats:
+        return self.by_step(images).mean(axis=1)
+
+    def by_step(self, images: Sequence[Rgb]) -> Floats:
+        """The error of each image at each timestep, (N, steps)."""
+        return self._denoiser.errors(images)
+
+
+class _Denoiser:
+    """The model on one device. On a GPU the constructor raises unless the results are the CPU's."""
+
+    def __init__(self, settings: EnergySettings, device: str, dtype: str) -> None:
+        name, self.device = settings.diffusion_model, device
         pipeline = load_pipeline(name)
-        dtype = getattr(torch, pick_float(settings.precision, device))
-        self._unet = pipeline.unet.to(device, dtype)
+        self._unet = pipeline.unet.to(device, getattr(torch, dtype))
         self._vae = getattr(pipeline, "vae", None) or getattr(pipeline, "vqvae", None)
         shape = np.broadcast_to(self._unet.config.sample_size, 2)  # height, width
         channels, shrink = 3, 1
@@ -51,13 +70,14 @@ class DiffusionEnergy:
         random = torch.Generator().manual_seed(settings.seed)
         self._noise = torch.randn(len(self._steps), channels, *shape, generator=random).to(device)
         self._prompt, self._added = self._empty_prompt(pipeline, name)
-
-    def __call__(self, images: Sequence[Rgb]) -> Floats:
-        return self.by_step(images).mean(axis=1)
+        if device != "cpu":
+            key = ["diffusion", settings.diffusion_steps, settings.seed]
+            on_cpu = partial(_Denoiser, settings, "cpu", "float32")
+            expected = known_good(pipeline_folder(name), key, lambda: on_cpu()._probe())
+            compare(self._probe(), expected)
 
     @torch.inference_mode()
-    def by_step(self, images: Sequence[Rgb]) -> Floats:
-        """The error of each image at each timestep, (N, steps)."""
+    def errors(self, images: Sequence[Rgb]) -> Floats:
         clean = torch.cat([self._clean(image) for image in images])
         steps = len(self._steps)
         pairs = torch.arange(len(clean) * steps, device=clean.device).split(self._batch)
@@ -66,6 +86,13 @@ class DiffusionEnergy:
             raise FocalError("the diffusion model overflowed; set precision to float32")
         return errors.view(len(clean), steps).cpu().numpy()
 
+    @torch.inference_mode()
+    def _probe(self) -> Floats:
+        """Latents and predictions, since a wrong prediction can have the right mean error."""
+        clean = torch.cat([self._clean(image) for image in probe_images(2)])
+        first_step = self._steps.new_zeros(len(clean))
+        return torch.cat([clean, self._predicted_noise(clean, first_step)]).cpu().numpy()
+
     def _clean(self, image: Rgb) -> Tensor:
         pixels = to_pixels([image], self._size)
         if self._vae is None:
@@ -73,6 +100,9 @@ class DiffusionEnergy:
         return encode(self._vae, pixels).float() * self._vae.config.scaling_factor
 
     def _error(self, clean: Tensor, step: Tensor) -> Tensor:
+        return (self._predicted_noise(clean, step) - self._noise[step]).square().mean(dim=(1, 2, 3))
+
+    def _predicted_noise(self, clean: Tensor, step: Tensor) -> Tensor:
         noise, alpha_bar = self._noise[step], self._alpha_bar[step]
         signal, sigma = alpha_bar.sqrt(), (1 - alpha_bar).sqrt()
         noisy = signal * clean + sigma * noise
@@ -88,7 +118,7 @@ class DiffusionEnergy:
             predicted = signal * predicted + sigma * noisy
         elif self._predicts == "sample":
             predicted = (noisy - signal * predicted) / sigma
-        return (predicted - noise).square().mean(dim=(1, 2, 3))
+        return predicted
 
     @torch.inference_mode()
     def _empty_prompt(self, pipeline: Any, name: str) -> tuple[Tensor | None, dict[str, Tensor]]:

@@ -14,8 +14,9 @@ from focal_ros.cache import cached
 from focal_ros.errors import FocalError
 from focal_ros.hub import CLIP_CONFIG, CLIP_WEIGHTS, clip_folder
 from focal_ros.networks.base import AnyRgb, identify
-from focal_ros.networks.device import pick_device, pick_float
+from focal_ros.networks.device import pick_float
 from focal_ros.networks.encoders import make_encoder
+from focal_ros.networks.self_check import start_on
 from focal_ros.settings.model import ModelSettings
 
 # The `identity` of each model whose accuracy was measured to hold in 8 bits: ViT-B-16-SigLIP.
@@ -31,18 +32,20 @@ class ClipModel:
 
     def __init__(self, settings: ModelSettings | None = None) -> None:
         settings = settings or ModelSettings()
-        self.device = pick_device(settings.device)
         self._folder = folder = clip_folder(settings.model)
         self.identity = identify(folder / CLIP_WEIGHTS, [folder / CLIP_CONFIG])
-        self._float = pick_float(settings.precision, self.device)
         paper = settings.preset == "paper"
-        safe = not paper and self.device == "cpu" and self.identity in _SAFE_IN_INT8
-        int8 = settings.precision == "int8" or (settings.precision == "auto" and safe)
-        self.precision = "int8" if int8 else self._float
-        plain = paper and settings.precision == "float32"
         self.encoder = make_encoder(
-            "clip", folder, self.identity, self.device, self.precision, plain
+            "clip",
+            folder,
+            self.identity,
+            settings,
+            safe_in_int8=not paper and self.identity in _SAFE_IN_INT8,
+            plain=paper and settings.precision == "float32",
         )
+        self.device, self.precision = self.encoder.device, self.encoder.precision
+        self._float = pick_float(settings.precision, self.device)
+        self._text_device = "cpu" if self.device == "cpu" else settings.device
         self.side, self.logit_scale = self.encoder.about.side, self.encoder.about.logit_scale
         self._seen: ContextVar[dict[bytes, Floats] | None] = ContextVar("seen", default=None)
         self._text_lock = threading.Lock()
@@ -93,7 +96,11 @@ class ClipModel:
         """Set up at the first cache miss, so a warm start needs neither it nor torch."""
         from focal_ros.networks.clip import TextTower
 
-        return TextTower(self._folder, self.device, self._float)
+        def start(device: str) -> TextTower:
+            dtype = self._float if device == self.device else "float32"
+            return TextTower(self._folder, device, dtype)
+
+        return start_on(self._text_device, "the text model", start)
 
 
 def _fingerprint(image: Rgb) -> bytes:

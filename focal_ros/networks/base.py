@@ -34,6 +34,8 @@ class About:
 
 class Encoder(Protocol):
     about: About
+    device: str  # `cpu`, `cuda` or `cuda:N`
+    precision: str  # `int8`, or the name of a torch dtype
 
     def __call__(self, images: Sequence[AnyRgb]) -> Floats:
         """The network's output, (N, ...) float32, for N images of any sizes."""

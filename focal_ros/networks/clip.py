@@ -1,6 +1,7 @@
 """The two towers of any open_clip model, loaded quickly and only from safetensors."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,10 @@ from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError, first_line
 from focal_ros.networks.base import About
 from focal_ros.networks.parts import MappedWeights, Standardize
+from focal_ros.networks.self_check import compare, known_good
 
 _TEXT_BATCH = 32
+_PROBE_TEXTS = ("a photo of a cat.", "an upside-down photo of a red mug on a table.")
 
 
 class Network(nn.Module):
@@ -40,6 +43,8 @@ class Network(nn.Module):
 
 
 class TextTower:
+    """On a GPU the constructor raises unless the results are the CPU's."""
+
     def __init__(self, folder: Path, device: str, dtype: str) -> None:
         try:
             self._tokenize = open_clip.get_tokenizer(f"local-dir:{folder}")
@@ -49,6 +54,9 @@ class TextTower:
         self._device, self._clip = device, _load(folder)
         del self._clip.visual
         self._clip.to(device, getattr(torch, dtype))
+        if device != "cpu":
+            on_cpu = partial(TextTower, folder, "cpu", "float32")
+            compare(self(_PROBE_TEXTS), known_good(folder, "text", lambda: on_cpu()(_PROBE_TEXTS)))
 
     @torch.inference_mode()
     def __call__(self, texts: Sequence[str]) -> Floats:

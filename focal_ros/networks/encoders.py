@@ -4,18 +4,34 @@ from pathlib import Path
 
 from focal_ros.errors import FocalError
 from focal_ros.networks.base import Encoder, Kind
+from focal_ros.networks.device import pick_float
+from focal_ros.networks.self_check import start_on
+from focal_ros.settings.model import DeviceSettings
 
 
 def make_encoder(
-    kind: Kind, folder: Path, identity: str, device: str, precision: str, plain: bool = False
+    kind: Kind,
+    folder: Path,
+    identity: str,
+    settings: DeviceSettings,
+    *,
+    safe_in_int8: bool,
+    plain: bool = False,
 ) -> Encoder:
-    """`precision` is `int8` or the name of a torch dtype. See `TorchEncoder` for `plain`."""
-    if precision != "int8":
+    """On a GPU it has passed its self-check. See `TorchEncoder` for `plain`."""
+    precision = settings.precision
+
+    def start(device: str) -> Encoder:
+        if precision == "int8" or (precision == "auto" and device == "cpu" and safe_in_int8):
+            from focal_ros.networks.in_8_bits import Int8Encoder
+
+            return Int8Encoder(kind, folder, identity)
         from focal_ros.networks.in_torch import TorchEncoder
 
-        return TorchEncoder(kind, folder, device, precision, plain)
-    if device != "cpu":
-        raise FocalError("precision int8 needs the `cpu` device")
-    from focal_ros.networks.in_8_bits import Int8Encoder
+        return TorchEncoder(kind, folder, device, pick_float(precision, device), plain)
 
-    return Int8Encoder(kind, folder, identity)
+    if precision != "int8":
+        return start_on(settings.device, f"the {kind} model", start)
+    if settings.device not in ("auto", "cpu"):
+        raise FocalError("precision int8 needs the `cpu` device")
+    return start("cpu")

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from PIL import Image
 
 from focal_ros.arrays import Floats
 from focal_ros.cache import cached
-from focal_ros.errors import FocalError
+from focal_ros.errors import FocalError, first_line
 from focal_ros.networks.base import About, AnyRgb, Kind
 from focal_ros.networks.device import weight_bits
 
@@ -27,12 +28,18 @@ _MOST_THREADS = 8  # one image is too little work for more
 class Int8Encoder:
     """One image a pass, so that an image's rounding does not depend on its batch."""
 
+    device, precision = "cpu", "int8"
+
     def __init__(self, kind: Kind, folder: Path, identity: str) -> None:
         # `identity` only samples the weights, and could miss a light fine-tuning.
         written = sorted(int(path.stat().st_mtime) for path in folder.glob("*.safetensors"))
         key = [kind, identity, written, weight_bits(), onnxruntime.__version__]
-        graph = cached(_FORMAT, key, lambda: _compile(kind, folder))
-        self._session = open_session(graph)
+        compiled = cache(lambda: _compile(kind, folder))
+        graph = cached(_FORMAT, key, compiled)
+        try:
+            self._session = open_session(graph)
+        except FocalError:  # other versions of torch and onnx may have written it
+            self._session = open_session(cached(_FORMAT, key, compiled, unusable=graph))
         self.about = About(**json.loads(self._session.get_modelmeta().description))
 
     def __call__(self, images: Sequence[AnyRgb]) -> Floats:
@@ -58,7 +65,13 @@ def open_session(graph: bytes) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = int(wanted) if wanted.isdecimal() else cores
     # Each session has its own threads, which would otherwise spin through the next one's pass.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    try:
+        return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    except Exception as error:  # its errors share no base class
+        raise FocalError(
+            f"ONNX Runtime cannot load the compiled model ({first_line(error)}); "
+            "precision float32 needs no compiling"
+        ) from error
 
 
 def _compile(kind: Kind, folder: Path) -> bytes:

@@ -9,7 +9,7 @@ from focal_ros.settings.base import Preset, Settings
 
 class DeviceSettings(Settings):
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
-    """`auto` (CUDA when present), `cpu`, `cuda` or `cuda:N`."""
+    """`auto` (CUDA if it passes its self-check), `cpu`, `cuda` or `cuda:N`."""
     precision: Literal["auto", "float32", "bfloat16", "float16", "int8"] = "auto"
     """`auto` is float16 on CUDA, and on a CPU the fastest that is known to be safe for the model.
     `int8` runs any model's image encoder in 8 bits, on the CPU."""

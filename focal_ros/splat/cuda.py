@@ -7,14 +7,40 @@ import torch
 
 from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError, first_line
-from focal_ros.geometry import Pinhole
-from focal_ros.splat.gaussians import SYMMETRIC
+from focal_ros.geometry import Pinhole, look_at
+from focal_ros.networks.self_check import compare
+from focal_ros.splat.cpu import CpuRenderer
+from focal_ros.splat.gaussians import SYMMETRIC, Gaussians
 from focal_ros.splat.harmonics import Y0
 from focal_ros.splat.scene import Scene
-from focal_ros.splat.view import BLUR_PX2, HIT_ALPHA, View, checked_pose
+from focal_ros.splat.view import BLUR_PX2, HIT_ALPHA, Renderer, View, checked_pose
+
+_TOLERANCE = 0.02  # relative; half a pixel's shift is well over it
 
 
-def check_gsplat() -> None:
+def check_gsplat(device: str) -> None:
+    """Raises unless gsplat draws a small scene as the CPU does, with and without harmonics."""
+    _load_kernels()
+    random, count = np.random.default_rng(0), 300
+    means, axes = random.uniform(-1, 1, (count, 3)), random.normal(size=(count, 4))
+    scales, opacities = random.uniform(0.02, 0.15, (count, 3)), random.uniform(0.3, 1, count)
+    for terms in (1, 16):
+        colors = random.normal(0, 0.7, (count, terms, 3))
+        gaussians = Gaussians.from_axes(means, scales, axes, opacities, colors)
+        scene = Scene(gaussians, background=(0.1, 0.2, 0.4))
+        compare(_probe(CudaRenderer(scene, device)), _probe(CpuRenderer(scene, 1)), _TOLERANCE)
+
+
+def _probe(renderer: Renderer) -> Floats:
+    """Each channel of both calls, (8, H, W)."""
+    camera = Pinhole(80, 60, 70, 75, 37.3, 31.8), look_at((3, 1, 1.5), (0, 0, 0), (0, 0, 1))
+    view, color = renderer.render(*camera), torch.as_tensor(renderer.color(*camera)).cpu().numpy()
+    # Faded out towards where depth ends, since rounding decides the pixels there.
+    depth = np.nan_to_num(view.depth) * (view.alpha - HIT_ALPHA)
+    return np.dstack([view.rgb, color, view.alpha, depth]).transpose(2, 0, 1)
+
+
+def _load_kernels() -> None:
     """Loads gsplat's kernels, building them if need be. gsplat itself would fail only in use."""
     try:
         from gsplat.cuda._backend import _C as kernels
@@ -32,7 +58,6 @@ class CudaRenderer:
     """Keeps the scene on the device; a frame uploads only its camera."""
 
     def __init__(self, scene: Scene, device: str) -> None:
-        check_gsplat()
         self.device, self._near = device, scene.near
         gaussians = scene.gaussians
         self._degree = math.isqrt(gaussians.harmonics.shape[1]) - 1

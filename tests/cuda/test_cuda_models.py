@@ -6,10 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
+from tiny_diffusers import save_pipeline
 
 from benchmarks.photos import photos
 from focal_ros.canonicalizer import Canonicalizer
+from focal_ros.energy.diffusers_models import load_vae
+from focal_ros.energy.diffusion import DiffusionEnergy
+from focal_ros.energy.model import ClipModel
 from focal_ros.orientation.views import square
+from focal_ros.settings.energy import EnergySettings
+from focal_ros.settings.model import ModelSettings
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 
@@ -24,6 +30,29 @@ def pair():
 
 def test_cuda_is_chosen_in_half_precision(pair):
     assert pair[1].model.description == "cuda float16"
+
+
+@pytest.mark.parametrize("precision", ["float16", "bfloat16", "float32"])
+def test_both_networks_pass_the_self_check(pair, precision, tmp_path, monkeypatch):
+    monkeypatch.setenv("FOCAL_CACHE", str(tmp_path))  # so that the labels are embedded too
+    checked = Canonicalizer(pair[1].settings, device="cuda", precision=precision)
+    assert checked.model.description == f"cuda {precision}"
+    assert checked.gate.backbone.device == "cuda"
+
+
+def test_the_diffusion_model_and_the_autoencoder_pass_the_self_check(tmp_path):
+    save_pipeline(tmp_path / "sd")
+    settings = EnergySettings(diffusion_model=str(tmp_path / "sd"))
+    cpu = DiffusionEnergy(settings.changed(device="cpu", precision="float32"))
+    gpu = DiffusionEnergy(settings.changed(device="cuda"))
+    np.testing.assert_allclose(gpu(photos()), cpu(photos()), rtol=0.02)
+    assert load_vae(str(tmp_path / "sd"), "cuda").device.type == "cuda"
+
+
+def test_a_graph_that_does_not_replay_is_caught(tiny, monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", lambda _: None)
+    assert ClipModel(ModelSettings(model=str(tiny))).device == "cpu"
+    assert "failed its self-check" in caplog.text
 
 
 def test_embeddings_and_energies_agree(pair):

@@ -31,6 +31,10 @@ def assert_agree(scene, poses):
             assert np.abs(ours.alpha - theirs.alpha).mean() < 2e-3
 
 
+def test_gsplat_passes_the_self_check(caplog):
+    assert make_renderer(load_scene("room")).device == "cuda", caplog.text
+
+
 def test_the_room_agrees_to_40_db():
     room = load_scene("room")
     assert_agree(room, [look_at((0.2, 0.1, 1.3), at, room.up) for at in room.objects.values()])
