@@ -16,18 +16,25 @@ class PixelMap:
     target_from_source: Floats  # 3x3; pixel centres are integers
     source_size: Size
     target_size: Size
+    roll_deg: float = 0.0  # the counter-clockwise turn of the image
 
     @classmethod
     def of(cls, rotation: Rotation, size: Size) -> "PixelMap":
         """From an image of `size` to `rotation(image)`."""
-        return cls(rotation.pixel_map(size), size, rotation.output_size(size))
+        return cls(rotation.pixel_map(size), size, rotation.output_size(size), rotation.degrees)
 
     def inverse(self) -> "PixelMap":
-        return PixelMap(np.linalg.inv(self.target_from_source), self.target_size, self.source_size)
+        source_from_target = np.linalg.inv(self.target_from_source)
+        return PixelMap(source_from_target, self.target_size, self.source_size, -self.roll_deg)
+
+    @property
+    def camera_roll(self) -> Floats:
+        """3x3, from the source's optical frame to that of a camera that sees the target."""
+        return Rotation(self.roll_deg).pixel_map((1, 1))
 
     def points(self, points: np.ndarray) -> Floats:
         """(..., 2 or more): x and y, with pixel centres at integers. Further columns are kept."""
-        mapped = _columns(points, 2, "points must end in x, y")
+        mapped = with_columns(points, 2, "points must end in x, y")
         mapped[..., :2] = self._apply(mapped[..., :2])
         return mapped
 
@@ -36,7 +43,7 @@ class PixelMap:
 
         Further columns are kept. Off the quarter turns, the result encloses the turned box.
         """
-        mapped = _columns(boxes, 4, "boxes must end in x0, y0, x1, y1")
+        mapped = with_columns(boxes, 4, "boxes must end in x0, y0, x1, y1")
         corners = self._apply(mapped[..., [[0, 1], [2, 1], [0, 3], [2, 3]]] - 0.5) + 0.5
         if not self._lossless:
             corners = corners.clip(0, self.target_size)
@@ -67,7 +74,7 @@ class PixelMap:
         return xy @ self.target_from_source[:2, :2].T + self.target_from_source[:2, 2]
 
 
-def _columns(values: np.ndarray, count: int, rule: str) -> Floats:
+def with_columns(values: np.ndarray, count: int, rule: str) -> Floats:
     """A floating-point copy with at least `count` columns."""
     values = values.reshape(0, count) if values.shape == (0,) else values
     if not values.ndim or values.shape[-1] < count or values.dtype.kind not in "iuf":
