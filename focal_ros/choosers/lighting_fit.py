@@ -1,6 +1,6 @@
 """Fits the lighting network on well-lit photos, with no labels.
 
-python -m focal_ros.choosers.lighting_fit FOLDER... [--out FILE]
+python -m focal_ros.choosers.lighting_fit FOLDER... --out FILE
 """
 
 import argparse
@@ -14,7 +14,7 @@ from tqdm import tqdm
 
 from focal_ros.arrays import Floats, Rgb, thumbnail
 from focal_ros.choosers.lighting_examples import example
-from focal_ros.choosers.lighting_net import SHIPPED, LightingNet
+from focal_ros.choosers.lighting_net import LightingNet
 from focal_ros.choosers.lighting_stats import measure
 from focal_ros.io.images import find_inputs, read_image
 
@@ -64,7 +64,7 @@ def fit(features: Floats, targets: Floats, epochs: int = 8, seed: int = 0) -> Li
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
-    parser.add_argument("--out", type=Path, default=SHIPPED, metavar="FILE")
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE")
     arguments = parser.parse_args()
     paths = tqdm(find_inputs(arguments.folders), unit="photo", disable=None)
     fit(*examples(read_image(path).rgb() for path in paths)).save(arguments.out)
