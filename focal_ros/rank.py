@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from focal_ros.arrays import Floats, Rgb, check_rgb, thumbnail
+from focal_ros.arrays import Floats, Rgb, check_rgb
 from focal_ros.energy.base import Energy, WeightedSum
 from focal_ros.energy.clip import PromptEnergy
 from focal_ros.energy.compose import make_energy
-from focal_ros.energy.exposure import exposure_energy
+from focal_ros.energy.exposure import ExposureEnergy
 from focal_ros.energy.keywords import set_up
 from focal_ros.energy.labels import Vocabulary
 from focal_ros.energy.model import ClipModel
 from focal_ros.errors import FocalError
 from focal_ros.settings.rank import RankSettings
+from focal_ros.transforms.inputs import InputImage, is_pil
 
 _BATCH = 16
 _SUBJECT = {"paper": "street", "default": "well-lit scene"}  # the label, unless the user has some
@@ -64,11 +65,14 @@ class Ranker:
             terms.append((1, make_energy(settings, vocabulary)))
         if settings.preset == "default":
             terms.append((1, PromptEnergy(self.model, _GOOD, _BAD)))
-            terms.append((_EXPOSURE_WEIGHT, exposure_energy))
+            terms.append((_EXPOSURE_WEIGHT, ExposureEnergy()))
         self.energy = WeightedSum(terms)
+        self.side = max(self.model.side, self.energy.side)  # frames are halved down to it
 
-    def __call__(self, frames: Iterable[Rgb]) -> Ranking:
-        """Scores HxWx3 uint8 RGB frames of any sizes, holding only a few thumbnails at a time."""
+    def __call__(self, frames: Iterable[Any]) -> Ranking:
+        """Scores pictures of any sizes and forms, holding only a few thumbnails at a time."""
+        if is_pil(frames) or getattr(frames, "ndim", 4) != 4:  # its rows would pass for frames
+            raise FocalError("expected several frames, got one image; put frames in a list")
         thumbnails, energies = self._thumbnails(frames), []
         while batch := list(islice(thumbnails, _BATCH)):
             with self.model.reuse():
@@ -88,10 +92,9 @@ class Ranker:
         ranking = self(line(position) for position in positions.tolist())
         return LineRanking(ranking.energies, positions, line(float(positions[ranking.best])))
 
-    def _thumbnails(self, frames: Iterable[Rgb]) -> Iterator[Rgb]:
+    def _thumbnails(self, frames: Iterable[Any]) -> Iterator[Rgb]:
         for frame in frames:
-            check_rgb(frame)
-            yield thumbnail(frame, self.model.side).copy()  # a camera may reuse its buffer
+            yield InputImage.picture(frame).rgb(self.side).copy()  # a camera may reuse its buffer
 
     @cached_property
     def _vae(self) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from focal_ros.arrays import Floats, Pixels, Rgb
+from focal_ros.energy.base import side_of
 from focal_ros.energy.clip import ClipEnergy, PromptEnergy
 from focal_ros.energy.compose import make_energy
 from focal_ros.energy.keywords import set_up
@@ -69,10 +70,12 @@ class ViewRanker:
         self._diffusion = None
         if settings.diffusion_model and settings.diffusion_weight:
             self._diffusion = make_energy(settings.changed(clip_weight=0), self.vocabulary)
+        # Views are rendered once, for the most demanding model.
+        self._side = max(self.vocabulary.model.side, side_of(self._diffusion or self._clip))
 
     def rank(self, scene: Scene) -> RankedViews:
         """Ranks views from the sphere around an asset."""
-        cameras = around_asset(scene, self.vocabulary.model.side, tight=not self._paper)
+        cameras = around_asset(scene, self._side, tight=not self._paper)
         return self._rank(scene, ASSET_GRID, cameras)
 
     def rank_frame(self, rgb: Rgb, depth: Pixels, pinhole: Pinhole) -> RankedViews:
@@ -83,7 +86,7 @@ class ViewRanker:
         here rewards the holes.
         """
         scene = lift(rgb, depth, pinhole)
-        cameras = near_frame(scene, pinhole, self.vocabulary.model.side)
+        cameras = near_frame(scene, pinhole, self._side)
         return self._rank(scene, NEARBY_GRID, cameras, (pinhole, rgb))
 
     def labels(self, views: Sequence[Viewpoint]) -> list[Label]:

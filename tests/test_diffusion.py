@@ -1,5 +1,6 @@
 import sys
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -12,7 +13,13 @@ from focal_ros.energy.diffusion import DiffusionEnergy
 from focal_ros.energy.labels import Vocabulary
 from focal_ros.energy.weights import fit_weights
 from focal_ros.errors import FocalError
+from focal_ros.geometry import Pinhole
+from focal_ros.io.frame import Frame
+from focal_ros.rank import Ranker
+from focal_ros.settings.canonicalizer import StreamSettings
 from focal_ros.settings.energy import EnergySettings
+from focal_ros.stream import Stream
+from focal_ros.viewpoint import ViewRanker
 
 DDPM = EnergySettings(diffusion_model="google/ddpm-cifar10-32", diffusion_steps=(50, 150))
 CAT = photos.chelsea()
@@ -90,3 +97,46 @@ def test_fitted_weights_combine_weak_terms_of_any_scale():
     assert np.mean((scores @ fit_weights(scores, right)).argmin(axis=1) == right) > 0.97
     with pytest.raises(FocalError, match="name a candidate"):
         fit_weights(scores, right + 1)
+
+
+@pytest.fixture
+def large(tmp_path, monkeypatch):
+    """Settings of a 512-pixel model, and the shorter sides that it is given. A pass is too slow."""
+    save_pipeline(tmp_path / "sd", sample_size=256)
+    sides = []
+
+    def record(_, images):
+        sides.extend(min(image.shape[:2]) for image in images)
+        return np.zeros((len(images), 1))
+
+    monkeypatch.setattr(DiffusionEnergy, "by_step", record)
+    return {"diffusion_model": str(tmp_path / "sd")}, sides
+
+
+def test_candidates_come_at_the_resolution_of_the_model(clip, configured, large):
+    settings, sides = large
+    photo = cv2.resize(CAT, (1600, 1100))
+    canonicalizer = configured(preset="paper", transforms="rotation", **settings)
+    canonicalizer(photo)
+    Stream(canonicalizer, StreamSettings()).step(Frame(photo), 0.0)
+    Ranker(model=clip, **settings)([photo])
+    assert sides == [550] * 9
+    sides.clear()
+    configured(transforms="roll", confidence=1.0, **settings)(photo)
+    assert min(sides) >= 512
+    sides.clear()
+    ranker = ViewRanker(None, canonicalizer.vocabulary, **settings)
+    ranker.rank_frame(photo, np.ones((1100, 1600)), Pinhole.from_fov(1600, 1100, 60))
+    assert set(sides) == {512, 1100}  # the rendered views, and the frame itself
+
+
+def test_an_energy_that_states_no_side_gets_whole_images(canonicalizer, configured):
+    shapes = []
+
+    def energy(images):
+        shapes.extend(image.shape[:2] for image in images)
+        return np.zeros(len(images))
+
+    configured(preset="paper", transforms="rotation", energy=energy)(cv2.resize(CAT, (1600, 1100)))
+    assert set(shapes) == {(1100, 1600), (1600, 1100)}
+    assert canonicalizer.side == canonicalizer.model.side

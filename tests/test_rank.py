@@ -59,7 +59,7 @@ def test_bad_calls_are_named(clip):
     ranker = Ranker(model=clip)
     with pytest.raises(FocalError, match="no frames"):
         ranker([])
-    with pytest.raises(FocalError, match="HxWx3"):
+    with pytest.raises(FocalError, match="got one image"):
         ranker(GOOD)
     with pytest.raises(FocalError, match="`vae` setting"):
         ranker.between(GOOD, DARK)

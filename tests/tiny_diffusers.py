@@ -7,7 +7,7 @@ import torch
 import transformers
 
 
-def save_pipeline(folder, prediction="epsilon", xl=False):
+def save_pipeline(folder, prediction="epsilon", xl=False, sample_size=8):
     torch.manual_seed(0)
     folder.mkdir()
     small = {"block_out_channels": (8, 8), "layers_per_block": 1, "norm_num_groups": 4}
@@ -18,7 +18,7 @@ def save_pipeline(folder, prediction="epsilon", xl=False):
     }
     parts = {
         "unet": diffusers.UNet2DConditionModel(
-            sample_size=8,
+            sample_size=sample_size,
             down_block_types=("DownBlock2D", "CrossAttnDownBlock2D"),
             up_block_types=("CrossAttnUpBlock2D", "UpBlock2D"),
             cross_attention_dim=16 if xl else 8,
