@@ -1,7 +1,10 @@
-"""Reading users' text files, and writing files that are either whole or absent."""
+"""Finding and reading users' files, and writing files that are either whole or absent."""
 
+import errno
+import os
 import uuid
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,43 @@ from focal_ros.errors import FocalError
 MAX_TEXT_BYTES = 16 * 2**20
 MAX_YAML_BYTES = 2**20
 MAX_YAML_DEPTH = 32
+
+
+def existing(path: Path) -> Path:
+    if not (path.is_file() or path.is_dir()):
+        cause = "is not a file or a folder" if path.exists() else "does not exist"
+        raise FocalError(f"{path} {cause}")
+    return path
+
+
+def entry_of(path: Path) -> Path:
+    """One spelling for a path. Links to one file stay apart, as a dataset's names for it."""
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+
+
+def entries_below(folder: Path) -> Iterator[Path]:
+    """Files at any depth, in sorted order. Hidden and linked folders are listed, not entered."""
+
+    def refuse(error: OSError) -> None:
+        raise FocalError(f"cannot list {error.filename}: {error.strerror}")
+
+    for parent, folders, names in os.walk(folder, onerror=refuse):
+        shut = {name for name in folders if name[0] == "." or Path(parent, name).is_symlink()}
+        folders[:] = sorted(set(folders) - shut)
+        yield from (Path(parent, name) for name in sorted([*names, *shut]))
+
+
+def describe_passed_over(entries: Collection[Path]) -> str:
+    """Such as `3 passed over (2 .dng, 1 hidden)`."""
+
+    def kind(entry: Path) -> str:
+        if entry.name.startswith("."):
+            return "hidden"
+        return "linked folder" if entry.is_dir() else entry.suffix.lower() or "with no suffix"
+
+    kinds = Counter(map(kind, entries)).most_common()
+    listed = [f"{count} {name}" for name, count in kinds[:5]] + ["..."] * (len(kinds) > 5)
+    return f"{len(entries)} passed over ({', '.join(listed)})"
 
 
 def read_text(path: Path, what: str, max_bytes: int = MAX_TEXT_BYTES) -> str:
@@ -61,6 +101,12 @@ def read_yaml(path: Path, what: str) -> Any:
         raise FocalError(f"{what} {path} is not valid YAML: {cause}") from error
 
 
+def cannot_write(path: Path, error: Exception) -> FocalError:
+    if getattr(error, "errno", None) == errno.ENOSPC:
+        return FocalError(f"cannot write {path}: the disk is full (no space left on device)")
+    return FocalError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}")
+
+
 @contextmanager
 def whole_file(path: Path) -> Iterator[Path]:
     """Yields a hidden sibling to write, which replaces `path` only if the block finishes."""
@@ -70,7 +116,7 @@ def whole_file(path: Path) -> Iterator[Path]:
         yield partial
         partial.replace(path)
     except OSError as error:
-        raise FocalError(f"cannot write {path}: {error.strerror or error}") from error
+        raise cannot_write(path, error) from error
     finally:
         if partial.exists():
             partial.unlink()

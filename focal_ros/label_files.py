@@ -14,12 +14,13 @@ _STRUCTURE = re.compile(r"""\s*([\[{]\s*("|'|$)|- \S|(names|labels|classes|item)
 
 
 def chosen_labels(settings: ModelSettings) -> tuple[str, ...]:
-    """The labels in order, without blanks or repeats; empty if the settings name none."""
+    """The labels in order, without blanks, comments or repeats; empty if none are named."""
     if settings.label_names:
         source, lines = "label_names", list(settings.label_names)
     elif settings.labels:
         source = f"label file {settings.labels}"
         lines = read_text(Path(settings.labels), "label file").splitlines()
+        lines = ["" if line.lstrip().startswith("#") else line for line in lines]
         if any(map(_STRUCTURE.match, lines)):
             raise FocalError(f"{source} looks like JSON or YAML; write just one label a line")
     else:

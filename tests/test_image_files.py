@@ -1,10 +1,12 @@
 """Image files as users save them, against Pillow's reading of them."""
 
 import cv2
+import imagecodecs
 import numpy as np
+import pillow_heif
 import pytest
 import tifffile
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 from skimage import data as photos
 
 from focal_ros.errors import FocalError
@@ -136,3 +138,71 @@ def test_16_bit_tiffs_that_would_be_misread_are_refused(tmp_path):
     for name in ("planar.tif", "negative.tif"):
         with pytest.raises(FocalError, match="16-bit TIFF needs"):
             read_image(tmp_path / name)
+
+
+@pytest.mark.parametrize("suffix", [".HEIC", ".avif"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_phones_formats_are_read_as_a_viewer_shows_them(tmp_path, suffix, orientation):
+    pillow_heif.register_heif_opener()
+    exif = exif_with(orientation).tobytes()
+    Image.fromarray(CAT).save(tmp_path / f"cat{suffix}", exif=exif, quality=95)
+    expected = Image.fromarray(CAT)
+    expected.getexif()[0x0112] = orientation
+    (path,) = find_inputs([tmp_path])
+    error = read_image(path).rgb().astype(int) - np.array(ImageOps.exif_transpose(expected))
+    assert np.abs(error).mean() < 5
+
+
+@pytest.mark.parametrize("name", ["ramp.heic", "ramp.avif"])
+def test_10_bits_are_kept(tmp_path, name):
+    ramp = np.arange(1024, dtype=np.uint16)[None, :, None].repeat(64, 0).repeat(3, 2)
+    if name.endswith("avif"):
+        (tmp_path / name).write_bytes(
+            imagecodecs.avif_encode(ramp, 100, bitspersample=10, speed=10)
+        )
+    else:
+        heif = pillow_heif.from_bytes("RGB;16", (1024, 64), (ramp << 6).tobytes())
+        heif.save(tmp_path / name, quality=-1, chroma=444)
+    assert np.array_equal(read_image(tmp_path / name).pixels >> 6, ramp)
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp", ".tif", ".heic", ".avif"])
+def test_a_changed_photo_keeps_its_camera_place_and_xmp(tmp_path, suffix):
+    pillow_heif.register_heif_opener()
+    xmp = b'<x:xmpmeta><rdf:Description xmp:Rating="4" tiff:Orientation="6"/></x:xmpmeta>'
+    exif, text = exif_with(6), PngImagePlugin.PngInfo()
+    exif[ExifTags.IFD.GPSInfo] = {1: "N", 2: (52.0, 31.0, 7.5)}
+    exif[ExifTags.IFD.Exif] = {0x9003: "2026:05:04 03:02:01", 0xA002: 113, 0xA003: 75}
+    if suffix == ".tif":
+        exif[700] = xmp
+    text.add_itxt("XML:com.adobe.xmp", xmp.decode())
+    path = tmp_path / f"in{suffix}"
+    Image.fromarray(CAT).save(path, exif=exif.tobytes(), xmp=xmp, pnginfo=text)
+    photo = read_photo(path)
+    write_photo(tmp_path / "out.png", photo, photo.frame)
+    written = Image.open(tmp_path / "out.png")
+    kept = written.getexif()
+    assert kept[0x010F] == "Maker" and kept.get(0x0112, 1) == 1 and 0x0111 not in kept
+    assert kept.get_ifd(ExifTags.IFD.GPSInfo) == exif[ExifTags.IFD.GPSInfo]
+    assert kept.get_ifd(ExifTags.IFD.Exif) == exif[ExifTags.IFD.Exif] | {0xA002: 75, 0xA003: 113}
+    assert b'xmp:Rating="4"' in written.info["xmp"] and b'"6"' not in written.info["xmp"]
+    assert np.array_equal(read_image(tmp_path / "out.png").rgb(), photo.frame.rgb())
+
+
+def test_a_changed_photo_keeps_its_text_density_and_gamma(tmp_path):
+    chunks = PngImagePlugin.PngInfo()
+    chunks.add_text("exposure_us", "1200", zip=True)
+    chunks.add(b"gAMA", (100_000).to_bytes(4))
+    iptc = b"\x1c\x02\x19\x00\x03cat"
+    resource = b"Photoshop 3.0\08BIM\x04\x04\0\0" + len(iptc).to_bytes(4) + iptc
+    segment = b"\xff\xed" + (len(resource) + 2).to_bytes(2) + resource
+    found = {}
+    for name in ("in.png", "in.jpg"):
+        options = {"pnginfo": chunks, "dpi": (300, 100), "comment": "Käse", "extra": segment}
+        Image.fromarray(CAT).save(tmp_path / name, **options)
+        write_photo(tmp_path / "out.png", read_photo(tmp_path / name), Frame(CAT), turned=True)
+        with Image.open(tmp_path / "out.png") as written:
+            found |= written.info
+            assert written.info["dpi"] == pytest.approx((100, 300), abs=0.01)
+    assert (found["exposure_us"], found["gamma"], found["Comment"]) == ("1200", 1, "Käse")
+    assert bytes.fromhex(found["Raw profile type iptc"].split()[2]) == iptc

@@ -2,17 +2,18 @@
 
 import fcntl
 import json
+import os
 import shutil
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO
 
 from focal_ros.batch.sources import Source
 from focal_ros.errors import FocalError, first_line
-from focal_ros.files import whole_file
+from focal_ros.files import cannot_write, whole_file
 
 RESULTS = "results.jsonl"
 _NO_RESULT = dict.fromkeys(
@@ -21,19 +22,23 @@ _NO_RESULT = dict.fromkeys(
 
 
 def earlier_outputs(folder: Path) -> set[Path]:
-    """What the folder's `results.jsonl` says was written."""
-    found = set()
+    """What the folder's `results.jsonl` says was written, and that file itself."""
+    found = {(folder / RESULTS).resolve()}
     with suppress(OSError), (folder / RESULTS).open("rb") as lines:
         for line in lines:
             with suppress(ValueError, LookupError, TypeError):
-                found.add(Path(json.loads(line)["output"]).resolve())
+                record = json.loads(line)
+                found.add(Path(record["output"]).resolve())
+                found.add(Path(record["frame_results"]).resolve())
     return found
 
 
 class Outputs:
     """Use it through `open_outputs`, from one thread at a time."""
 
-    def __init__(self, folder: Path, results: TextIO, report: Callable[[str | None], None]) -> None:
+    def __init__(
+        self, folder: Path, results: BinaryIO, report: Callable[[str | None], None]
+    ) -> None:
         self._folder, self._results, self._report = folder, results, report
         self._taken: dict[str, set[str]] = {}
         self._tried: Counter[str] = Counter()
@@ -57,6 +62,7 @@ class Outputs:
         path = self.claim(source, source.path.suffix)
         with whole_file(path) as partial:
             shutil.copyfile(source.path, partial)
+        keep_time(source, path)
         return path
 
     @contextmanager
@@ -69,11 +75,27 @@ class Outputs:
             line["error"] = first_line(error)
         finally:
             if line["output"] or "error" in line:  # so not if interrupted before it was whole
-                self._results.write(json.dumps(line, default=str) + "\n")
-                self._results.flush()
+                self._append(line)
         problem = line.get("error")
         named = problem is None or str(source.path) in problem
         self._report(problem if named else f"{source.path}: {problem}")
+
+    def _append(self, line: dict[str, Any]) -> None:
+        """A line is whole or absent. A run that cannot list its outputs stops."""
+        data, end = (json.dumps(line, default=str) + "\n").encode(), self._results.tell()
+        try:
+            while data:
+                data = data[self._results.write(data) :]
+        except OSError as error:
+            self._results.truncate(self._results.seek(end))
+            raise cannot_write(self._folder / RESULTS, error) from error
+
+
+def keep_time(source: Source, output: Path) -> None:
+    """A file's time is often the only record of when it was taken."""
+    with suppress(OSError):  # some file systems refuse
+        status = source.path.stat()
+        os.utime(output, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 @contextmanager
@@ -81,7 +103,7 @@ def open_outputs(folder: Path, report: Callable[[str | None], None]) -> Iterator
     """Appends to `results.jsonl`. `report` gets each source's problem, or None for success."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        results = (folder / RESULTS).open("a+", encoding="latin-1")  # JSON is written as ASCII
+        results = (folder / RESULTS).open("a+b", buffering=0)
     except OSError as error:
         raise FocalError(f"cannot write to the folder {folder}: {error.strerror}") from error
     with results:
@@ -91,7 +113,7 @@ def open_outputs(folder: Path, report: Callable[[str | None], None]) -> Iterator
             raise FocalError(f"another run is writing to {folder}") from error
         if end := results.tell():
             results.seek(end - 1)
-            results.write("" if results.read() == "\n" else "\n")
+            results.write(b"" if results.read() == b"\n" else b"\n")
         yield Outputs(folder.absolute(), results, report)
 
 

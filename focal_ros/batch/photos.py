@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from focal_ros.batch.outputs import Outputs
+from focal_ros.batch.outputs import Outputs, keep_time
 from focal_ros.batch.records import describe
 from focal_ros.batch.sources import Source
 from focal_ros.canonicalizer import Canonicalizer
@@ -61,5 +61,7 @@ def _save(
         if frame is photo.frame and not photo.reoriented:
             path = outputs.copy(source)
         else:
-            write_photo(path := outputs.claim(source, ".png"), photo, frame)
+            turned = round(record["rotation_deg"] / 90) % 2 == 1
+            write_photo(path := outputs.claim(source, ".png"), photo, frame, turned)
+            keep_time(source, path)
         line.update(record, output=path)

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 from focal_ros.cli.options import add_settings, read_settings
+from focal_ros.files import describe_passed_over
 from focal_ros.settings.canonicalizer import StreamSettings
 
 
@@ -26,7 +27,8 @@ def run(arguments: argparse.Namespace) -> int:
     from focal_ros.batch.sources import find_sources
 
     folder = arguments.out.expanduser()
-    sources = find_sources(arguments.inputs, earlier_outputs(folder))
+    passed_over: list[Path] = []
+    sources = find_sources(arguments.inputs, earlier_outputs(folder), passed_over)
     topics = [topic for topic in (arguments.topics or "").split(",") if topic.strip()]
     failed = 0
 
@@ -44,5 +46,6 @@ def run(arguments: argparse.Namespace) -> int:
         canonicalizer = Canonicalizer(settings)
         with tqdm(total=len(sources), unit="input", disable=None) as progress:
             canonicalize_all(sources, canonicalizer, settings, outputs, arguments.lossless, topics)
-    print(f"{len(sources) - failed} of {len(sources)} inputs done: {folder / RESULTS}")
+    rest = f", {describe_passed_over(passed_over)}" if passed_over else ""
+    print(f"{len(sources) - failed} of {len(sources)} inputs done{rest}: {folder / RESULTS}")
     return int(failed > 0)

@@ -31,10 +31,11 @@ def run(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     from focal_ros.arrays import Rgb
-    from focal_ros.files import whole_file
+    from focal_ros.files import describe_passed_over, whole_file
     from focal_ros.io.images import find_inputs, read_image
 
-    paths = find_inputs(arguments.folders)
+    passed_over: list[Path] = []
+    paths = find_inputs(arguments.folders, passed_over)
     if len(paths) > MAX_FRAMES:
         raise FocalError(f"found {len(paths)} images; the limit is {MAX_FRAMES}")
     unreadable: list[Path] = []
@@ -60,5 +61,6 @@ def run(arguments: argparse.Namespace) -> int:
             examples = collect(paths, read, gate.backbone, clip, settings.seed)
         start = None if settings.from_scratch else gate.head
         fit_head(examples, clip.identity, start, settings.seed).save(partial)
-    print(f"fitted on {len(paths) - len(unreadable)} images; use it with --head {out}")
+    rest = f", {describe_passed_over(passed_over)}" if passed_over else ""
+    print(f"fitted on {len(paths) - len(unreadable)} images{rest}; use it with --head {out}")
     return int(bool(unreadable))

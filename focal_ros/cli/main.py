@@ -48,7 +48,6 @@ def _prepare_process() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Each fault gets one line of ours, in place of these libraries' own.
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     warnings.filterwarnings("ignore", module="PIL")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
     atexit.register(_skip_last_collection)

@@ -11,7 +11,7 @@ from typing import Any
 
 from focal_ros.cli.options import add_settings, read_settings
 from focal_ros.errors import FocalError
-from focal_ros.files import whole_file
+from focal_ros.files import describe_passed_over, whole_file
 from focal_ros.settings.rank import RankCommandSettings
 from focal_ros.settings.splat import RenderSettings
 from focal_ros.splat.names import is_room, is_scene
@@ -40,7 +40,10 @@ def run(arguments: argparse.Namespace) -> int:
             raise FocalError("views are ranked for one scene, or one image and its --depth, alone")
         out = _output(arguments.out, ".png", [*inputs, arguments.depth])
         return _rank_views(settings, "room" if room else inputs[0], arguments.depth, out)
-    paths = find_inputs(inputs)
+    passed_over: list[Path] = []
+    paths = find_inputs(inputs, passed_over)
+    if passed_over:
+        print(f"focal: {describe_passed_over(passed_over)}", file=sys.stderr)
     if arguments.out:
         paths = _without_earlier_best(paths, inputs, arguments.out.expanduser().resolve())
     if settings.vae:
@@ -67,7 +70,7 @@ def _rank_frames(settings: RankCommandSettings, paths: list[Path], folder: Path 
     def frames() -> Iterator[Rgb]:
         for path in tqdm(paths, unit="frame", disable=None, leave=False):
             try:
-                frame = read_image(path).rgb(ranker.model.side)
+                frame = read_image(path).rgb(ranker.side)
             except FocalError as error:
                 tqdm.write(f"focal: {error}", file=sys.stderr)
                 continue

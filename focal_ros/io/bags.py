@@ -1,24 +1,28 @@
 """rosbag2 bags, MCAP and SQLite, through the rosbags library."""
 
+import sqlite3
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import cache
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, Final
+from typing import Any
 
 import numpy as np
 from rosbags.interfaces import Connection
-from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StoragePlugin, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError, first_line
+from focal_ros.files import cannot_write
 from focal_ros.geometry import quaternion_of
+from focal_ros.io.bag_reader import Bag
+from focal_ros.io.bag_storage import McapStorage, SqliteStorage
+from focal_ros.io.mcap_files import LogTime
 
 TF_TYPE = "tf2_msgs/msg/TFMessage"
 _NO_HASH = "RIHS01_" + "0" * 64
-_VERSION: Final = 8  # the last one whose QoS Humble can read
 
 
 @cache
@@ -52,38 +56,25 @@ def tf_message(header: Any, child: str, parent_from_child: Floats) -> Any:
 
 
 @contextmanager
-def read_bag(path: Path) -> Iterator[Reader]:
-    """Opens a bag's folder, or one `.mcap` or `.db3` file."""
+def read_bag(path: Path) -> Iterator[Any]:
+    """Opens a bag's folder, or one `.mcap` or `.db3` file, which may be compressed."""
     if path.suffix.lower() == ".bag" and path.is_file():
         raise FocalError("a ROS 1 bag; convert it with `rosbags-convert --src FILE --dst FOLDER`")
-    try:
-        reader = Reader(path)
-        reader.open()
-    except Exception as error:
-        raise FocalError(f"not a bag, or it is damaged: {first_line(error)}") from error
-    try:
-        yield reader
-    finally:
-        reader.close()
+    with ExitStack() as cleanup:
+        yield Bag(path, cleanup)
 
 
-def messages(reader: Reader, *connections: Connection) -> Iterator[tuple[Connection, int, bytes]]:
+def messages(reader: Any, *connections: Connection) -> Iterator[tuple[Connection, int, bytes]]:
     """(connection, log time in ns, data) in order of time; of all topics unless some are given."""
-    count = 0
-    try:
-        for message in reader.messages(connections):
-            count += 1
-            yield message
-    except Exception as error:
-        raise FocalError(f"the bag is damaged: {first_line(error)}") from error
-    if not connections and count < reader.message_count:
-        raise FocalError(f"only {count} of the bag's {reader.message_count} messages can be read")
+    yield from reader.messages(connections)
+    if not connections and reader.damage:
+        raise FocalError(f"the bag is damaged: {'; '.join(reader.damage)}")
 
 
 class BagCopy:
     """A bag being written, which has every topic of another, with its QoS."""
 
-    def __init__(self, writer: Writer, like: Reader) -> None:
+    def __init__(self, writer: Writer, like: Bag) -> None:
         self._writer = writer
         self._copies = {connection.id: self._add(connection) for connection in like.connections}
 
@@ -93,16 +84,11 @@ class BagCopy:
     def write_tf(self, log_ns: int, message: Any) -> None:
         known = (c for c in self._writer.connections if (c.topic, c.msgtype) == ("/tf", TF_TYPE))
         tf = next(known, None) or self._writer.add_connection("/tf", TF_TYPE, typestore=_types())
+        if isinstance(log_ns, LogTime):  # the sequence number is another topic's
+            log_ns = LogTime.of(log_ns, log_ns.publish_ns)
         self._writer.write(tf, log_ns, serialize(message))
 
     def _add(self, original: Any) -> Connection:
-        for copy in self._writer.connections:  # MCAP may hold a channel for each publisher
-            if (copy.topic, copy.msgtype, copy.ext) == (
-                original.topic,
-                original.msgtype,
-                original.ext,
-            ):
-                return copy
         definition, digest = original.msgdef.data, original.digest
         if not definition and original.msgtype in _types().types:
             definition = _types().generate_msgdef(original.msgtype, ros_version=2)[0]
@@ -117,21 +103,26 @@ class BagCopy:
 
 
 @contextmanager
-def write_bag(path: Path, like: Reader) -> Iterator[BagCopy]:
+def write_bag(path: Path, like: Bag) -> Iterator[BagCopy]:
     """The folder `path` appears only if the block finishes. Storage is as in `like`."""
-    source = Path(str(like.path))
-    mcap = source.suffix == ".mcap" or any(source.glob("*.mcap*"))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as hidden:
-        storage = StoragePlugin.MCAP if mcap else StoragePlugin.SQLITE3
-        writer = Writer(Path(hidden, path.name), version=_VERSION, storage_plugin=storage)
-        if like.compression_mode:
-            mode = CompressionMode[like.compression_mode.upper()]
-            writer.set_compression(mode, CompressionFormat.ZSTD)
-        writer.custom_data.update(like.storage.metadata.custom or {})
-        with writer:
-            yield BagCopy(writer, like)
-        writer.path.rename(path)
+    storage = StoragePlugin.MCAP if like.mcaps else StoragePlugin.SQLITE3
+    plugin: Any = partial(McapStorage, like=like) if like.mcaps else SqliteStorage
+    next(like.messages(), None)  # only a message shows whether each is compressed
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as hidden:
+            writer = Writer(Path(hidden, path.name), version=9, storage_plugin=storage)
+            writer.STORAGE_PLUGINS = {storage: plugin}
+            if like.compression_mode:
+                mode = CompressionMode[like.compression_mode.upper()]
+                writer.set_compression(mode, CompressionFormat.ZSTD)
+            writer.custom_data.update(like.custom_data)
+            with writer:
+                yield BagCopy(writer, like)
+                writer.min_timestamp = int(writer.min_timestamp)  # YAML cannot hold a `LogTime`
+            writer.path.rename(path)
+    except (OSError, sqlite3.Error) as error:
+        raise cannot_write(path, error) from error
 
 
 def _hash_of(msgtype: str, definition: str) -> str:

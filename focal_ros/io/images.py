@@ -1,27 +1,25 @@
 """Image files."""
 
-import io
-import os
-import zlib
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image
-from PIL.PngImagePlugin import putchunk
 
 from focal_ros.arrays import MAX_PIXELS, Pixels
 from focal_ros.errors import FocalError
-from focal_ros.files import whole_file
+from focal_ros.files import entries_below, entry_of, existing, whole_file
 from focal_ros.io.codecs import decode_stored, encode, opened
 from focal_ros.io.frame import Frame
+from focal_ros.io.photo_metadata import png_metadata
 from focal_ros.transforms.rotation import Rotation
 
 _FORMATS = {
     "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
     "PNG": (".png",),
+    "AVIF": (".avif",),
+    "HEIF": (".heic", ".heif", ".hif"),
     "BMP": (".bmp",),
     "GIF": (".gif",),
     "PPM": (".ppm", ".pgm", ".pbm", ".pnm"),
@@ -74,63 +72,59 @@ def write_image(path: Path, image: Frame | Pixels) -> None:
         partial.write_bytes(data)
 
 
-def write_photo(path: Path, photo: Photo, frame: Frame) -> None:
-    """Writes a changed photo as PNG, with the original's colour profile and EXIF data."""
-    png, chunks = encode(frame, ".png"), io.BytesIO()
-    # Damaged metadata is no reason to lose the picture.
-    with suppress(FocalError), opened(photo.data, list(_FORMATS)) as image:
-        profile = image.info.get("icc_profile") or b""
-        if profile[16:20] == (b"GRAY" if frame.order == "mono" else b"RGB "):
-            putchunk(chunks, b"iCCP", b"ICC\0\0" + zlib.compress(profile))
-        if "exif" in image.info:
-            exif = image.getexif()
-            exif.pop(ExifTags.Base.Orientation, None)
-            putchunk(chunks, b"eXIf", exif.tobytes().removeprefix(b"Exif\0\0"))
+def write_photo(path: Path, photo: Photo, frame: Frame, turned: bool = False) -> None:
+    """Writes a changed photo as PNG, with the original's metadata. `turned` says that its rows
+    have become columns."""
+    png = encode(frame, ".png")
+    with opened(photo.data, _formats_for(photo.data)) as image:
+        chunks = png_metadata(image, photo.data, frame, turned)
     with whole_file(path) as partial:
-        partial.write_bytes(png[:_PNG_HEADER_BYTES] + chunks.getvalue() + png[_PNG_HEADER_BYTES:])
+        partial.write_bytes(png[:_PNG_HEADER_BYTES] + chunks + png[_PNG_HEADER_BYTES:])
 
 
-def find_inputs(paths: Iterable[Path], suffixes: Collection[str] = IMAGE_SUFFIXES) -> list[Path]:
-    """Each named file, and the files with those suffixes below each folder, once each."""
+def find_inputs(paths: Iterable[Path], passed_over: list[Path] | None = None) -> list[Path]:
+    """Each named file, and the images below each folder, once each.
+
+    `passed_over` gains all else that the folders hold.
+    """
     found: dict[Path, Path] = {}
     for path in (path.expanduser() for path in paths):
-        if not (path.is_file() or path.is_dir()):
-            cause = "is not a file or a folder" if path.exists() else "does not exist"
-            raise FocalError(f"{path} {cause}")
-        files = list(_files_below(path, suffixes)) if path.is_dir() else [path]
+        entries = list(entries_below(path)) if path.is_dir() else []
+        files = [one for one in entries if is_input(one)] if path.is_dir() else [existing(path)]
         if not files:
-            raise FocalError(f"{path} holds no file ending in {' '.join(sorted(suffixes))}")
+            raise FocalError(f"{path} holds no file ending in {' '.join(sorted(IMAGE_SUFFIXES))}")
         for file in files:
             found.setdefault(entry_of(file), file)
+        if passed_over is not None:
+            passed_over += [entry for entry in entries if entry_of(entry) not in found]
     return list(found.values())
 
 
-def entry_of(path: Path) -> Path:
-    """One spelling for a path. Links to one file stay apart, as a dataset's names for it."""
-    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
+def is_input(entry: Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> bool:
+    """Whether a folder search takes it. A broken link is taken, to be reported."""
+    return entry.suffix.lower() in suffixes and not (
+        entry.name.startswith(".") or entry.is_dir() or entry.is_fifo()
+    )
 
 
-def _files_below(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
-    """Walks in sorted order. Hidden entries and links to folders are left out."""
+def _formats_for(data: bytes) -> list[str]:
+    if data[4:8] != b"ftyp":
+        return [name for name in _FORMATS if name not in ("AVIF", "HEIF")]
+    from pillow_heif import register_heif_opener  # only now, to keep it out of the start-up
 
-    def refuse(error: OSError) -> None:
-        raise FocalError(f"cannot list {error.filename}: {error.strerror}")
-
-    for parent, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        files = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        yield from (
-            file for file in files if file.suffix.lower() in suffixes and not file.is_fifo()
-        )
+    register_heif_opener()
+    return ["AVIF", "HEIF"]
 
 
 def _decode(data: bytes) -> Photo:
-    with opened(data, list(_FORMATS)) as image:
+    with opened(data, _formats_for(data)) as image:
         # A phone's MPO is a JPEG with a preview or a depth map attached.
         if image.format != "MPO" and getattr(image, "is_animated", False):
             raise FocalError("it holds several frames or pages; save them as separate images")
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-        if _opencv_reads(image, data):
+        if (deep := _deep_pixels(image, data)) is not None:
+            frame = Frame.of(deep)
+        elif _opencv_reads(image, data):
             frame = Frame.of(decode_stored(data), "bgr")
         else:
             grey = image.mode in ("1", "L")
@@ -142,6 +136,22 @@ def _decode(data: bytes) -> Photo:
             pixels = np.ascontiguousarray(frame.pixels[:, ::-1]) if mirror else frame.pixels
             frame = Frame(Rotation(degrees)(pixels), frame.encoding)
     return Photo(frame, data, orientation in _ORIENTATIONS)
+
+
+def _deep_pixels(image: Image.Image, data: bytes) -> Pixels | None:
+    """A HEIC or AVIF of 10 or 12 bits, which Pillow would cut to 8, scaled to 16."""
+    if image.format == "HEIF" and image.info.get("bit_depth", 8) > 8:
+        from pillow_heif import open_heif
+
+        return np.array(open_heif(data, convert_hdr_to_8bit=False))
+    # The third byte of the AV1 configuration has a flag for over 8 bits, and one for 12.
+    if image.format == "AVIF" and (flags := data[data.index(b"av1C") + 6]) & 0x40:
+        from imagecodecs import avif_decode
+
+        bits, pixels = 12 if flags & 0x20 else 10, avif_decode(data)
+        pixels = pixels[..., [0, 0, 0, 1]] if pixels.shape[2:] == (2,) else pixels
+        return np.ascontiguousarray(pixels << (16 - bits) | pixels >> (2 * bits - 16))
+    return None
 
 
 def _opencv_reads(image: Image.Image, data: bytes) -> bool:
