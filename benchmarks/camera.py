@@ -7,7 +7,8 @@ time, and the turn that spoilt each one goes out on `truth`.
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count, cycle
+from itertools import count, cycle, islice
+from pathlib import Path
 from typing import Literal
 
 import cv2
@@ -23,6 +24,7 @@ from std_msgs.msg import Header
 
 from benchmarks.photos import photos
 from focal_ros.arrays import Rgb
+from focal_ros.io.videos import Video
 from focal_ros.nodes.images import image_message
 from focal_ros.nodes.parameters import Parameters
 from focal_ros.nodes.tf import stamp_message
@@ -51,13 +53,8 @@ class CameraSettings(Settings):
 
 def video_frames(path: str, width: int, height: int) -> list[Rgb]:
     """The start of a video, forwards and then backwards, so that it loops without a cut."""
-    capture, frames = cv2.VideoCapture(path), []
-    while (
-        len(frames) < min(300, _KEPT_BYTES // (3 * width * height)) and (read := capture.read())[0]
-    ):
-        frames.append(cv2.cvtColor(cv2.resize(read[1], (width, height)), cv2.COLOR_BGR2RGB))
-    if not frames:
-        raise SystemExit(f"cannot read the video {path}")
+    kept = islice(Video(Path(path)), min(300, _KEPT_BYTES // (3 * width * height)))
+    frames = [cv2.resize(timed.frame.rgb(), (width, height)) for timed in kept]
     return frames + frames[-2:0:-1]
 
 

@@ -1,4 +1,4 @@
-"""`focal canonicalize` on photos and videos, with the real models."""
+"""`focal canonicalize` on photos, with the real models."""
 
 import json
 import signal
@@ -7,7 +7,6 @@ import sys
 import time
 from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -19,9 +18,8 @@ from focal_ros.batch.sources import find_sources
 from focal_ros.canonicalizer import Canonicalizer
 from focal_ros.cli.main import main
 from focal_ros.errors import FocalError
-from focal_ros.io.frame import Frame
 from focal_ros.io.images import read_image, write_image
-from focal_ros.io.videos import Video, write_video
+from focal_ros.label_files import chosen_labels
 from focal_ros.settings.canonicalizer import StreamSettings
 
 UPRIGHT = np.ascontiguousarray(photos.astronaut()[:384:2, ::2])
@@ -140,63 +138,28 @@ def test_an_interrupted_run_lists_exactly_the_files_it_left(tmp_path):
     assert 2 <= len(listed) < 200 and set(out.iterdir()) == listed | {out / "results.jsonl"}
 
 
-def test_a_video_follows_a_turn_and_loses_no_pixel(tmp_path, run):
-    square = np.ascontiguousarray(UPRIGHT[:, :192])
-    frames = [Frame(turned(square, index // 5)) for index in range(10)]
-    write_video(tmp_path / "clip.mkv", frames, (192, 192), 12.5)
-    (line,) = run([tmp_path / "clip.mkv"], tmp_path / "out", lossless=True)
-    assert [frame["rotation_deg"] for frame in lines_of(line["frame_results"])] == [0] * 5 + [
-        270
-    ] * 5
-    video = Video(Path(line["output"]))
-    assert video.rate_hz == 12.5 and line["frames"] == 10
-    assert [np.array_equal(frame.rgb(), square) for frame in video] == [True] * 10
-
-
-def test_videos_that_are_sideways_upright_and_broken(tmp_path, run):
-    for name, pixels in ("side.mp4", turned(UPRIGHT)), ("upright.mp4", UPRIGHT):
-        write_video(tmp_path / name, [Frame(pixels)] * 3, Frame(pixels).size, 30)
-    whole = (tmp_path / "side.mp4").read_bytes()
-    (tmp_path / "cut.mp4").write_bytes(whole[: len(whole) // 2])
-    cut, side, upright = run([tmp_path], tmp_path / "out")
-    assert cut["output"] is None and "damaged" in cut["error"]
-    pixels = cv2.VideoCapture(side["output"]).read()[1][..., ::-1]
-    assert side["rotation_deg"] == 270 and cv2.PSNR(pixels.copy(), UPRIGHT) > 25
-    assert Path(upright["output"]).read_bytes() == (tmp_path / "upright.mp4").read_bytes()
-
-
-def test_an_interrupted_video_leaves_nothing(tmp_path):
-    def frames():
-        yield Frame(UPRIGHT)
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        write_video(tmp_path / "clip.mp4", frames(), (256, 192), 30)
-    assert not list(tmp_path.iterdir())
-
-
-def test_a_video_with_dropped_frames_keeps_its_duration(tmp_path, run):
-    path = tmp_path / "webcam.avi"
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), 30, (192, 256))
-    for _ in range(13):
-        writer.write(turned(UPRIGHT)[..., ::-1].copy())
-    writer.release()
-    # A recorder marks a dropped frame with an empty chunk. Two in every three are dropped here.
-    head, _, rest = path.read_bytes().partition(b"movi")
-    size = 8 + (int.from_bytes(rest[4:8], "little") + 1) // 2 * 2
-    path.write_bytes(head + b"movi" + (b"00dc\0\0\0\0" * 2).join([rest[:size]] * 5))
-    (line,) = run([path], tmp_path / "out")
-    assert "error" not in line and (line["frames"], line["rotation_deg"]) == (5, 270)
-    assert Video(Path(line["output"])).rate_hz == pytest.approx(10)
-
-
-def test_a_fast_video_with_an_odd_rate_is_written(tmp_path):
-    write_video(tmp_path / "fast.mp4", [Frame(UPRIGHT)] * 3, (256, 192), 119.873)
-    assert Video(tmp_path / "fast.mp4").rate_hz == pytest.approx(119.873, abs=0.01)
-
-
 def test_every_link_to_a_photo_gets_its_output(tmp_path, run):
     write_image(tmp_path / "in/b.png", UPRIGHT)
     (tmp_path / "in/a.png").symlink_to("b.png")
     lines = run([tmp_path / "in"], tmp_path / "out")
     assert [Path(line["output"]).name for line in lines] == ["a.png", "b.png"]
+
+
+def test_comment_lines_are_no_labels(tmp_path):
+    text = "\ufeff# pets\r\ncat\r\n  #names: [dog]\r\nC# book\r\nbin #3\r\n"
+    (path := tmp_path / "labels.txt").write_bytes(text.encode())
+    assert chosen_labels(StreamSettings(labels=str(path))) == ("cat", "C# book", "bin #3")
+
+
+def test_the_summary_counts_all_that_is_passed_over(tmp_path, capsys):
+    for name in ("a.png", ".cache/b.png", "far/c.png"):
+        write_image(tmp_path / ("" if "far" in name else "in") / name, UPRIGHT)
+    for name in ("a.DNG", "b.dng", "notes.txt"):
+        (tmp_path / "in" / name).touch()
+    (tmp_path / "in/link").symlink_to(tmp_path / "far")
+    command = ["canonicalize", f"{tmp_path}/in", f"--out={tmp_path}/in/out", "--top-k=0"]
+    for _ in range(2):  # its own outputs are not counted
+        assert main([*command, "--transforms=rotation", "--label-names=cat"]) == 0
+        summary = "1 of 1 inputs done, 5 passed over (2 .dng, 1 hidden, 1 linked folder, 1 .txt)"
+        assert capsys.readouterr().out.startswith(summary)
+    assert (tmp_path / "in/out/a.png").stat().st_mtime == (tmp_path / "in/a.png").stat().st_mtime

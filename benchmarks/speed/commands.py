@@ -4,6 +4,7 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
+import av
 import cv2
 from rosbags.rosbag2 import StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
@@ -27,20 +28,20 @@ def write_inputs(folder: Path, photos: list[Rgb]) -> None:
             write_image(folder / f"4k/{index}.jpg", cv2.resize(image, (3840, 2160)))
     wide = cv2.resize(photos[0], (640 + FRAMES, 480))
     frames = [Rotation(90)(wide[:, at : at + 640]) for at in range(FRAMES)]
-    video = cv2.VideoWriter(
-        str(folder / "pan.mp4"), cv2.VideoWriter.fourcc(*"mp4v"), 30, (480, 640)
-    )
+    with av.open(folder / "pan.mp4", "w") as video:
+        stream = video.add_stream("mpeg4", 30, {"qmax": "4"}, width=480, height=640)
+        for frame in frames:
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(frame)))
+        video.mux(stream.encode())
     store, name = get_typestore(Stores.ROS2_JAZZY), "sensor_msgs/msg/Image"
     with Writer(folder / "bag", version=9, storage_plugin=StoragePlugin.MCAP) as bag:
         connection = bag.add_connection("/image", name, typestore=store)
         for index, frame in enumerate(frames):
-            video.write(frame[..., ::-1])
             stamp_ns = 10**9 + index * 33_333_333
             stamp = store.types["builtin_interfaces/msg/Time"](*divmod(stamp_ns, 10**9))
             header = store.types["std_msgs/msg/Header"](stamp, "camera")
             image = store.types[name](header, 640, 480, "rgb8", 0, 1440, frame.ravel())
             bag.write(connection, stamp_ns, store.serialize_cdr(image, name))
-    video.release()
 
 
 def measure(inputs: Inputs) -> None:

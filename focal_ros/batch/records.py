@@ -42,6 +42,10 @@ class FrameLog:
         self._latest[turn] = record
         self._totals = {name: total + record[name] for name, total in self._totals.items()}
 
+    def flush(self) -> None:
+        """Call it before the output gets its name, so that a full disk leaves neither."""
+        self._file.flush()
+
     def summary(self) -> dict[str, Any]:
         """The last decision at the commonest turn, with the costs of all frames."""
         usual = self._latest[self._turns.most_common(1)[0][0]] if self.frames else {}

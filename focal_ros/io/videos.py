@@ -1,102 +1,187 @@
-"""Video files, a frame at a time, through OpenCV's FFmpeg."""
+"""Reading video files, a frame at a time, and finding out what is lost in them."""
 
-import math
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from fractions import Fraction
 from pathlib import Path
+from typing import Any, Literal
 
-import cv2
+import av
 import numpy as np
 
-from focal_ros.arrays import Size, check_size
+from focal_ros.arrays import check_size
 from focal_ros.errors import FocalError
-from focal_ros.files import whole_file
 from focal_ros.io.frame import Frame
+from focal_ros.io.video_pixels import Converter, PixelFormat
+from focal_ros.transforms.rotation import Rotation
 
-VIDEO_SUFFIXES = frozenset(
-    (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ogv", ".webm", ".wmv")
-)
-_CODECS = {".mp4": "mp4v", ".mkv": "FFV1"}
+_MPEG4_FILLER_BYTES = 19  # a packet this small stands for "no new picture"
+# A playlist under a video's name stays off the network; and the times that FFmpeg would make up
+# for an AVI are out of order.
+_OPEN_OPTIONS = {"protocol_whitelist": "file", "fflags": "-genpts"}
+_HARMLESS = re.compile("SEI|APP|mmco")  # decoders' errors about data that is not the picture
+
+
+@dataclass(frozen=True)
+class TimedFrame:
+    frame: Frame
+    pts: int  # when it is shown, in its video's `time_base`
+    duration: int
+
+
+class Timeline:
+    """Makes a track's times rise, as a file needs. Those that already do are left alone."""
+
+    def __init__(self, time_base: Any) -> None:
+        self._second = 1 / time_base
+        self._last: int | None = None
+        self._step, self._shift = 1, 0
+
+    def place(self, time: int | None, duration: int | None) -> int:
+        due = 0 if self._last is None else self._last + self._step
+        time = due if time is None else time + self._shift
+        if self._last is not None and time < self._last - self._second:  # joined recordings
+            time, self._shift = due, self._shift + due - time
+        self._last = time if self._last is None else max(time, self._last + 1)
+        self._step = duration or self._step
+        return self._last
 
 
 class Video:
-    """Each iteration decodes the file again, as a player shows it."""
+    """Each iteration decodes the file again as a player shows it: turned, with square pixels."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        with _capture(path) as capture:
-            self.size = (
-                int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)),
-                int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT)),
-            )
-            self.rate_hz = capture.get(cv2.CAP_PROP_FPS)
-            self.declared_frames = max(0, int(capture.get(cv2.CAP_PROP_FRAME_COUNT)))
-        check_size(*self.size)
-        if not self.rate_hz > 0:
-            raise FocalError("the video states no frame rate")
-        # A recorder that drops frames leaves gaps, and still declares its nominal rate and count.
-        if (share := _mean_rate_hz(path) / self.rate_hz) < 0.98:
-            self.rate_hz *= share
-            self.declared_frames = round(self.declared_frames * share)
+        self.path = path
+        self.damage: str | None = None  # what the last whole iteration met
+        with open_video(path) as (_, stream):
+            check_size(stream.cctx.width or 1, stream.cctx.height or 1)
+            self.time_base = Fraction(stream.time_base.num, stream.time_base.den)
+            self.rate_hz = stream.guessed_rate or stream.average_rate or 25  # nominal
+            self.declared_frames: int = stream.frames  # 0 if the file does not say
+        first = next(self._pictures(), None)
+        if first is None:
+            raise FocalError("the video holds no frame that can be decoded")
+        self.pixel_format = PixelFormat.of(first[0])
 
-    def __iter__(self) -> Iterator[Frame]:
-        with _capture(self._path) as capture:
-            while (pixels := capture.read()[1]) is not None:
-                yield Frame(pixels, "bgr8")
+    def __iter__(self) -> Iterator[TimedFrame]:
+        converter, timeline = Converter(), Timeline(self.time_base)
+        usual = max(1, round(1 / (float(self.rate_hz) * self.time_base)))
+        for picture, aspect in self._pictures():
+            size = round(picture.width * max(aspect, 1)), round(picture.height / min(aspect, 1))
+            frame = _as_displayed(converter.frame(picture, size), picture)
+            duration = picture.duration or usual
+            pts = timeline.place(picture.best_effort_timestamp, duration)
+            yield TimedFrame(frame, pts, duration)
+
+    def _pictures(self) -> Iterator[tuple[av.VideoFrame, float]]:
+        """Each picture that can be decoded, and the width of its pixels over their height."""
+        complaints: list[str] = []
+        read = promised = decoded = spoiled = refused = last_dts = 0
+        with open_video(self.path, complaints) as (container, stream):
+            aspect, indexed = float(stream.sample_aspect_ratio or 1), len(stream.index_entries)
+            # With threads, FFmpeg flags less damage, and not the same frames each time.
+            stream.cctx.thread_count = 1
+            # These have packets that rightly give no picture: hidden references, and fields.
+            one_each = stream.cctx.name != "vp8"
+            filler = _MPEG4_FILLER_BYTES if stream.cctx.name == "mpeg4" else 0
+            for packet in packets(container, [stream], complaints):
+                read += packet.size > 0
+                promised += packet.size > filler and not packet.is_discard
+                last_dts = packet.dts or last_dts
+                pictures, fault = decode(stream.cctx, packet)
+                refused += fault == "refused"
+                spoiled += fault == "errors"
+                for picture in pictures:
+                    decoded += 1
+                    one_each = one_each and not picture.interlaced_frame
+                    yield picture, aspect
+            unread = max(0, indexed - read)
+            if container.format.name == "avi":  # whose index is at the end, so lost with it
+                unread = max(unread, stream.frames - 1 - last_dts)
+        lost = unread + max(refused, promised - decoded if one_each else 0)
+        found = [f"{lost} of {decoded + lost} frames are lost"] if lost else []
+        found += [f"about {spoiled} of {decoded} frames have errors"] if spoiled else []
+        found += [f"frames may be missing ({complaints[0]})"] if complaints and not unread else []
+        self.damage = f"the video is damaged: {'; '.join(found)}" if found else None
 
 
-def write_video(path: Path, frames: Iterable[Frame], size: Size, rate_hz: float) -> None:
-    """Writes MPEG-4 (`.mp4`) or lossless FFV1 (`.mkv`), centring each frame on black."""
-    width, height = (side + side % 2 for side in size)  # OpenCV would crop an odd side
-    codec = cv2.VideoWriter.fourcc(*_CODECS[path.suffix])
-    # OpenCV's time base counts the rate's decimals, up to three, and MPEG-4's must fit 16 bits.
-    rate_hz = round(rate_hz, min(3, math.floor(math.log10(65535 / rate_hz))))
-    with whole_file(path) as partial:
-        writer = cv2.VideoWriter(
-            _ffmpeg_name(partial), cv2.CAP_FFMPEG, codec, rate_hz, (width, height)
-        )
-        written = 0
-        try:
-            if not writer.isOpened():
-                raise FocalError(f"cannot write a {width}x{height} video to {path}")
-            for frame in frames:
-                spare = np.subtract((height, width), frame.pixels.shape[:2])
-                (top, left), (bottom, right) = spare // 2, spare - spare // 2
-                borders = top, bottom, left, right, cv2.BORDER_CONSTANT
-                writer.write(cv2.copyMakeBorder(frame.ordered("bgr"), *borders))
-                written += 1
-        finally:
-            writer.release()
-        # OpenCV does not report a failed write.
-        if Video(partial).declared_frames != written:
-            raise FocalError(f"cannot write all of {path}; is the disk full?")
+def decode(
+    decoder: Any, packet: Any
+) -> tuple[list[av.VideoFrame], Literal["refused", "errors", None]]:
+    """The pictures that are due, and any fault. Most decoders conceal damage and only log it."""
+    try:
+        with _errors_logged() as logged:
+            pictures = decoder.decode(packet)
+    except av.FFmpegError:
+        return [], "refused"
+    errors = packet.is_corrupt or any(not _HARMLESS.search(text) for _, _, text in logged)
+    flagged = (one.is_corrupt or one.decode_error_flags for one in pictures)
+    return pictures, "errors" if errors or any(flagged) else None
 
 
 @contextmanager
-def _capture(path: Path) -> Iterator[cv2.VideoCapture]:
-    capture = cv2.VideoCapture(_ffmpeg_name(path), cv2.CAP_FFMPEG)
+def open_video(path: Path, complaints: list[str] | None = None) -> Iterator[tuple[Any, Any]]:
+    """Yields the container and its main video stream."""
     try:
-        if not capture.isOpened():
-            raise FocalError("not a video, or it is damaged or cut short")
-        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)
-        yield capture
+        with _errors_logged() as logged:
+            container = av.open(path, options=_OPEN_OPTIONS)
+    except OSError as error:
+        raise FocalError(f"cannot read {path}: {error.strerror}") from error
+    except av.FFmpegError as error:
+        raise FocalError("not a video, or it is damaged or cut short") from error
+    with container:
+        stream = container.streams.best("video")
+        if stream is None or stream.cctx is None:
+            raise FocalError("the file holds no video in a known codec, or it is damaged")
+        if complaints is not None:
+            complaints += _of_demuxer(container, logged)
+        yield container, stream
+
+
+def packets(container: Any, streams: list[Any], complaints: list[str]) -> Iterator[Any]:
+    """All that can be read, then an empty one for each stream, which flushes its decoder."""
+    demuxed = container.demux(streams)
+    while True:
+        try:
+            with _errors_logged() as logged:
+                packet = next(demuxed, None)
+        except av.FFmpegError as error:
+            complaints.append(str(error.strerror))
+            yield from (av.Packet() for _ in streams)
+            return
+        complaints[:] = complaints or _of_demuxer(container, logged)
+        if packet is None:
+            return
+        yield packet
+
+
+@contextmanager
+def _errors_logged() -> Iterator[list[tuple[int, str, str]]]:
+    """Some damage, such as what Matroska's reader skips, shows only in FFmpeg's log."""
+    level, skip = av.logging.get_level(), av.logging.get_skip_repeated()
+    av.logging.set_level(av.logging.ERROR)
+    av.logging.set_skip_repeated(False)
+    try:
+        with av.logging.Capture() as logged:
+            yield logged
     finally:
-        capture.release()
+        av.logging.set_level(level)
+        av.logging.set_skip_repeated(skip)
 
 
-def _mean_rate_hz(path: Path) -> float:
-    """From the packets' stamps, without decoding them; infinite if they have none."""
-    count, last_ms = 0, 0.0
-    with _capture(path) as capture:
-        capture.set(cv2.CAP_PROP_FORMAT, -1)
-        while capture.grab():
-            count, last_ms = count + 1, max(last_ms, capture.get(cv2.CAP_PROP_POS_MSEC))
-    return 1000 * (count - 1) / last_ms if count > 1 and last_ms else math.inf
+def _of_demuxer(container: Any, logged: list[tuple[int, str, str]]) -> list[str]:
+    return [text.strip() for _, name, text in logged if name == container.format.name]
 
 
-def _ffmpeg_name(path: Path) -> str:
-    """Absolute, since FFmpeg reads a relative `name:` as a protocol."""
-    try:
-        return str(path.absolute()).encode().decode()
-    except UnicodeEncodeError as error:
-        raise FocalError("OpenCV cannot open a video whose path is not UTF-8") from error
+def _as_displayed(frame: Frame, picture: av.VideoFrame) -> Frame:
+    """Applies the turn or mirroring that a phone records in place of moving the pixels."""
+    if (matrix := picture.side_data.get("DISPLAYMATRIX")) is None:
+        return frame
+    # A stored (x, y) is shown at (a x + c y, b x + d y).
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].astype(float)
+    pixels = frame.pixels
+    if a * d < b * c:
+        pixels, a, b = np.ascontiguousarray(pixels[:, ::-1]), -a, -b
+    return replace(frame, pixels=Rotation(round(np.degrees(np.arctan2(-b, a))))(pixels))
