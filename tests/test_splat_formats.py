@@ -178,8 +178,8 @@ def test_truncated_real_files(data, tmp_path, name):
 def test_what_is_not_a_splat(tmp_path):
     cloud = write_ply(tmp_path / "cloud.ply", dict.fromkeys("xyz", np.zeros(4)))
     assert "plain point cloud" in refusal(cloud)
-    flat = {name: row for name, row in random_columns(4, 0).items() if name != "scale_2"}
-    assert "scale_2" in refusal(write_ply(tmp_path / "flat.ply", flat))
+    flat = {name: row for name, row in random_columns(4, 0).items() if name != "scale_1"}
+    assert "scale_1" in refusal(write_ply(tmp_path / "flat.ply", flat))
     assert "no such file" in refusal(tmp_path / "missing.spz")
     assert "meta.json" in refusal(tmp_path)
     for name, cause in {

@@ -26,6 +26,7 @@ class CpuRenderer:
         self._gaussians, self._near = scene.gaussians, scene.near
         self._background = np.array(scene.background, np.float32)
         self._fades = -np.log(np.maximum(scene.gaussians.opacities, np.float32(1e-9)))
+        self._antialiased = scene.antialiased_rows
         count = len(scene.gaussians)
         self._footprints = np.empty((count, COLUMNS), np.float32)
         self._spans = np.empty((count, 2), np.int32)
@@ -46,7 +47,8 @@ class CpuRenderer:
 
         def project_slice(ends: tuple[int, int]) -> tuple[int, int]:
             part = slice(*ends)
-            inputs = gaussians.means, gaussians.covariances, self._fades, gaussians.harmonics
+            fading = self._fades, self._antialiased
+            inputs = gaussians.means, gaussians.covariances, *fading, gaussians.harmonics
             outputs = footprints[part], spans[part]
             count = project(*(array[part] for array in inputs), pose, intrinsics, *outputs)
             return part.start, part.start + count

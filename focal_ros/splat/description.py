@@ -1,5 +1,6 @@
 """Scene descriptions: YAML files that place splat files and built-in pieces in one frame."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -20,9 +21,9 @@ from focal_ros.errors import FocalError
 from focal_ros.files import read_yaml
 from focal_ros.geometry import axis_vector, look_at, pose_from, transform_points
 from focal_ros.splat.builtin.room import PIECES, room
-from focal_ros.splat.formats.read import read_gaussians
-from focal_ros.splat.gaussians import Gaussians, check_count
-from focal_ros.splat.scene import USUAL_UP, Scene
+from focal_ros.splat.formats.read import read_splats
+from focal_ros.splat.gaussians import check_count
+from focal_ros.splat.scene import Scene
 
 MAX_PARTS = 1000
 
@@ -112,13 +113,12 @@ def _assemble(description: Description, folder: Path) -> Scene:
         total += len(sources[key].gaussians)
         check_count(total)
 
-    placed, objects, dropped = [], {}, 0
+    placed, objects = [], {}
     start: Floats | None = None
     for part in description.parts:
         source = sources[part.file, part.builtin]
         pose = _placement(part, source, up)
-        placed.append(source.gaussians.placed(pose, part.scale))
-        dropped += source.dropped
+        placed.append(replace(source, gaussians=source.gaussians.placed(pose, part.scale)))
         centres = dict(source.objects) | ({part.name: source.centre} if part.name else {})
         for name, centre in centres.items():
             if name in objects:
@@ -129,22 +129,23 @@ def _assemble(description: Description, folder: Path) -> Scene:
             start[:3, 3] = transform_points(pose, part.scale * source.start[:3, 3])
     if camera := description.camera:
         start = look_at(camera.position, camera.look_at, up)
-    gaussians = Gaussians.join(placed)
-    if len(gaussians.finite()) < total:
+    scene = Scene.join(
+        placed, up=up, background=description.background, objects=objects, start=start
+    )
+    if not scene.gaussians.is_finite().all():
         raise FocalError("a part's scale or position is too large to compute with")
-    return Scene(gaussians, up, description.background, objects, start, dropped)
+    return scene
 
 
 def _source(part: Part, folder: Path) -> Scene:
     if part.builtin:
         return room() if part.builtin == "room" else Scene(PIECES[part.builtin](), axis_vector("z"))
-    gaussians, dropped = read_gaussians(folder / Path(part.file).expanduser())
-    return Scene(gaussians, dropped=dropped)
+    return read_splats(folder / Path(part.file).expanduser())
 
 
 def _placement(part: Part, source: Scene, scene_up: Floats) -> Floats:
     """Stands the scaled part up, turns it about the scene's fixed x, y and z, and moves it."""
-    own_up = axis_vector(part.up or ("z" if part.builtin else USUAL_UP))
+    own_up = axis_vector(part.up) if part.up else source.assumed_up
     axis = np.cross(own_up, scene_up)
     if not axis.any():
         axis = np.eye(3)[np.abs(own_up).argmin()]

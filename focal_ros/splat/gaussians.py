@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from scipy.special import expit
 
 from focal_ros.arrays import Floats
@@ -88,13 +88,21 @@ class Gaussians:
             colors,
         )
 
+    def take(self, rows: np.ndarray) -> "Gaussians":
+        """Those at the given indices, or under a mask."""
+        return Gaussians(*(array[rows] for array in vars(self).values()))
+
     def finite(self) -> "Gaussians":
         """Without the Gaussians that hold a NaN or an infinity."""
+        keep = self.is_finite()
+        return self if keep.all() else self.take(keep)
+
+    def is_finite(self) -> NDArray[np.bool_]:
         keep = np.ones(len(self), bool)
         for array in vars(self).values():
             if not (good := np.isfinite(array)).all():
                 keep &= good.reshape(len(self), -1).all(axis=1)
-        return self if keep.all() else Gaussians(*(array[keep] for array in vars(self).values()))
+        return keep
 
     def placed(self, pose: Floats, scale: float = 1.0) -> "Gaussians":
         """Scaled about the origin, then moved by the 4x4 `pose`; the colours turn along."""

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from focal_ros.geometry import axis_vector
-from focal_ros.splat.formats.read import read_gaussians
+from focal_ros.splat.formats.read import read_splats
 from focal_ros.splat.names import DESCRIPTION_SUFFIXES, is_room
 from focal_ros.splat.scene import Scene
 
@@ -26,8 +26,7 @@ def load_scene(source: str | Path, up: str = "") -> Scene:
 
         scene = read_description(path)
     else:
-        gaussians, dropped = read_gaussians(path)
-        scene = Scene(gaussians, dropped=dropped)
+        scene = read_splats(path)
     if scene.dropped:
         logging.getLogger(__name__).warning(
             "%s: dropped %d non-finite Gaussians", source, scene.dropped

@@ -23,6 +23,7 @@ def project(
     means: Floats,
     covariances: Floats,
     fades: Floats,
+    antialiased: NDArray[np.bool_],
     harmonics: Floats,
     pose: Floats,
     intrinsics: Floats,
@@ -85,6 +86,13 @@ def project(
         vv = xx * b0 * b0 + yy * b1 * b1 + zz * b2 * b2 + f32(BLUR_PX2)
         vv += f32(2) * (xy * b0 * b1 + xz * b0 * b2 + yz * b1 * b2)
         determinant = uu * vv - uv * uv
+        fade = fades[i]
+        if antialiased[i]:  # the blur spreads its light, and adds none
+            sharp = (uu - f32(BLUR_PX2)) * (vv - f32(BLUR_PX2)) - uv * uv
+            fade -= f32(0.5) * np.log(sharp / determinant)
+            reach = f32(2) * (f32(CUTOFF) - fade)
+            if not reach > 0:
+                continue
         half_u, half_v = np.sqrt(reach * uu), np.sqrt(reach * vv)
         u0, u1, v0, v1 = u - half_u, u + half_u, v - half_v, v + half_v
         if not (u1 >= 0 and v1 >= 0 and u0 < width and v0 < height and 0 < determinant < np.inf):
@@ -105,7 +113,7 @@ def project(
 
         half = f32(0.5) / determinant
         out = footprints[count]
-        out[U], out[V], out[DEPTH], out[FADE] = u, v, depth, fades[i]
+        out[U], out[V], out[DEPTH], out[FADE] = u, v, depth, fade
         out[UU], out[UV], out[VV] = vv * half, f32(-2) * uv * half, uu * half
         out[RED], out[GREEN] = max(red + f32(0.5), f32(0)), max(green + f32(0.5), f32(0))
         out[BLUE] = max(blue + f32(0.5), f32(0))

@@ -1,11 +1,12 @@
 """A scene: Gaussians, and what is known about them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from focal_ros.arrays import Floats
 from focal_ros.geometry import axis_vector, look_at
@@ -18,11 +19,24 @@ USUAL_UP = "-y"  # of most splat files, which keep the axes of their first camer
 @dataclass(frozen=True, eq=False)
 class Scene:
     gaussians: Gaussians
-    up: Floats | None = None  # a unit vector; splat files do not state theirs
+    up: Floats | None = None  # a unit vector; most splat files do not state theirs
     background: tuple[float, float, float] = (1.0, 1.0, 1.0)  # RGB, from 0 to 1
     objects: Mapping[str, Floats] = field(default_factory=dict)  # name -> centre
     start: Floats | None = None  # a `world_from_camera` in free space, where the scene gives one
     dropped: int = 0  # non-finite Gaussians left out while loading
+    # Whether all the Gaussians, or each, were trained to fade as they shrink below a pixel.
+    antialiased: bool | NDArray[np.bool_] = False
+
+    @classmethod
+    def join(cls, parts: Sequence["Scene"], **fields: Any) -> "Scene":
+        gaussians = Gaussians.join([part.gaussians for part in parts])
+        antialiased = np.concatenate([part.antialiased_rows for part in parts])
+        dropped = sum(part.dropped for part in parts)
+        return cls(gaussians, dropped=dropped, antialiased=antialiased, **fields)
+
+    @property
+    def antialiased_rows(self) -> NDArray[np.bool_]:
+        return np.full(len(self.gaussians), self.antialiased)
 
     def bounds(self) -> Floats:
         """The low and high corners, (2, 3), of the scene without its floaters."""

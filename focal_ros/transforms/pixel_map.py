@@ -68,7 +68,10 @@ class PixelMap:
 
     @property
     def _lossless(self) -> bool:
-        return bool(np.isin(self.target_from_source[:2, :2], (-1, 0, 1)).all())
+        """Whether the target is exactly a quarter turn of the source, with no scale or padding."""
+        linear = self.target_from_source[:2, :2]
+        same_canvas = np.array_equal(np.abs(linear) @ self.source_size, self.target_size)
+        return same_canvas and bool(np.isin(linear, (-1, 0, 1)).all())
 
     def _apply(self, xy: np.ndarray) -> Floats:
         return xy @ self.target_from_source[:2, :2].T + self.target_from_source[:2, 2]

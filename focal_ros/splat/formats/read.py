@@ -1,14 +1,15 @@
 """Picks the reader of a splat file, and names the file in whatever goes wrong."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from focal_ros.errors import FocalError, first_line
-from focal_ros.splat.gaussians import Gaussians
-from focal_ros.splat.names import SPLAT_SUFFIXES
+from focal_ros.splat.names import SOG_INDEX, SOG_META, SPLAT_SUFFIXES
+from focal_ros.splat.scene import Scene
 
 
-def read_gaussians(path: Path) -> tuple[Gaussians, int]:
-    """The finite Gaussians of a file, and how many others were dropped."""
+def read_splats(path: Path) -> Scene:
+    """The finite Gaussians of a file, with what it states about them."""
     try:
         stored = _read(path)
     except EOFError as error:
@@ -18,17 +19,19 @@ def read_gaussians(path: Path) -> tuple[Gaussians, int]:
     except Exception as error:  # the decoders of five containers share no base class
         cause = getattr(error, "strerror", None) or first_line(error)
         raise FocalError(f"cannot load {path}: {cause}") from error
-    finite = stored.finite()
-    if not len(finite):
-        raise FocalError(f"cannot load {path}: none of its {len(stored)} Gaussians is finite")
-    return finite, len(stored) - len(finite)
+    if (keep := stored.gaussians.is_finite()).all():
+        return stored
+    if not keep.any():
+        raise FocalError(f"cannot load {path}: none of its {len(keep)} Gaussians is finite")
+    finite, antialiased = stored.gaussians.take(keep), stored.antialiased_rows[keep]
+    return replace(stored, gaussians=finite, antialiased=antialiased, dropped=int((~keep).sum()))
 
 
-def _read(path: Path) -> Gaussians:
+def _read(path: Path) -> Scene:
     """Imports one reader only: gsply and its image codecs are slow to import."""
     if not path.exists():
         raise FocalError("no such file or folder")
-    match ".sog" if path.is_dir() or path.name == "meta.json" else path.suffix.lower():
+    match ".sog" if path.is_dir() or path.name in (SOG_META, SOG_INDEX) else path.suffix.lower():
         case ".ply":
             from focal_ros.splat.formats.ply import read_ply as read
         case ".spz":

@@ -12,24 +12,31 @@ import zstandard
 from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError
 from focal_ros.splat.formats.common import check_length, from_gsply
-from focal_ros.splat.gaussians import Gaussians, check_count
+from focal_ros.splat.gaussians import check_count
+from focal_ros.splat.scene import Scene
 
 MAX_EXTENSIONS = 1000
 MAX_EXTENSION_BYTES = 2**24
 _HEADER = struct.Struct("<4sIIBBBB")  # magic, version, count, degree, fraction bits, flags, streams
+_ANTIALIASED = 0x1  # among the flags
 _AXES_EXTENSION = 0xADBE0003
 # Where x, y and z point, by the extension's number; 0 is the format's default.
 _AXES = "RUB LDB RDB LUB RUB LDF RDF LUF RUF LFD RFD LFU RFU LBD RBD LBU RBU"
 
 
-def read_spz(path: Path) -> Gaussians:
+def read_spz(path: Path) -> Scene:
     with path.open("rb") as file:
         zipped = file.read(2) == b"\x1f\x8b"
         file.seek(0)
-        size = path.stat().st_size
-        extensions = _check_gzip(gzip.GzipFile(fileobj=file)) if zipped else _check_zstd(file, size)
+        stream = gzip.GzipFile(fileobj=file) if zipped else file
+        declared, streams, flags = _read_header(stream)
+        if zipped:
+            extensions = _check_gzip(stream, declared)
+        else:
+            extensions = _check_zstd(file, path.stat().st_size, declared, streams)
     ply_from_spz = _ply_from(_stated_axes(extensions))
-    return from_gsply(gsply.read_spz(path)).placed(ply_from_spz)
+    gaussians = from_gsply(gsply.read_spz(path)).placed(ply_from_spz)
+    return Scene(gaussians, antialiased=bool(flags & _ANTIALIASED))
 
 
 def _stated_axes(extensions: bytes) -> str:
@@ -56,11 +63,11 @@ def _ply_from(axes: str) -> Floats:
     return matrix
 
 
-def _read_header(file: io.BufferedIOBase) -> tuple[int, int]:
-    """The bytes that the Gaussians unpack to, and the number of zstd streams."""
+def _read_header(file: io.BufferedIOBase) -> tuple[int, int, int]:
+    """The bytes that the Gaussians unpack to, the number of zstd streams, and the flags."""
     header = file.read(_HEADER.size)
     check_length(len(header), _HEADER.size)
-    magic, version, count, degree, _, _, streams = _HEADER.unpack(header)
+    magic, version, count, degree, _, flags, streams = _HEADER.unpack(header)
     if magic != b"NGSP":
         raise FocalError("it is not an SPZ file")
     if version not in (2, 3, 4):
@@ -68,12 +75,11 @@ def _read_header(file: io.BufferedIOBase) -> tuple[int, int]:
     if degree > 3:
         raise FocalError(f"harmonics of degree {degree} are not supported (0 to 3 are)")
     check_count(count)
-    return count * (16 + (version > 2) + 3 * (degree + 1) ** 2), streams
+    return count * (16 + (version > 2) + 3 * (degree + 1) ** 2), streams, flags
 
 
-def _check_gzip(file: gzip.GzipFile) -> bytes:
+def _check_gzip(file: io.BufferedIOBase, declared: int) -> bytes:
     """Returns the extensions. gsply unpacks whatever is there, so it is measured first."""
-    declared, _ = _read_header(file)
     found = file.seek(_HEADER.size + declared) - _HEADER.size
     check_length(found, declared)
     extensions = file.read(MAX_EXTENSION_BYTES + 1)
@@ -81,9 +87,8 @@ def _check_gzip(file: gzip.GzipFile) -> bytes:
     return extensions
 
 
-def _check_zstd(file: io.BufferedIOBase, size: int) -> bytes:
+def _check_zstd(file: io.BufferedIOBase, size: int, declared: int, streams: int) -> bytes:
     """Returns the extensions, which lie between the header and the table of streams."""
-    declared, streams = _read_header(file)
     check_length(size, 32)
     (table_offset,) = struct.unpack("<I12x", file.read(16))
     offset = table_offset + 16 * streams
