@@ -309,3 +309,9 @@ def test_a_batched_model_gets_stacks_of_one_shape():
     assert np.array_equal([one["masks"] for one in found], images[..., 0])
     with pytest.raises(FocalError, match="'points' must have an entry for each of the 3"):
         wrapped(images, points=points[:2], intrinsics=k)
+
+
+def test_a_padded_target_is_not_taken_for_a_quarter_turn():
+    shifted = PixelMap(np.array([[1.0, 0, 0], [0, 1, 1], [0, 0, 1]]), (2, 1), (2, 3))
+    assert shifted.masks(np.array([[4, 5]])).tolist() == [[0, 0], [4, 5], [0, 0]]
+    assert shifted.inverse().masks(np.array([[1, 1], [4, 5], [1, 1]])).tolist() == [[4, 5]]
