@@ -19,7 +19,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import QoSProfile
 from rclpy.signals import SignalHandlerOptions
 
-from focal_ros.nodes.runtime import use_dds_profile
+from focal_ros.nodes.dds import TRANSPORT_VARIABLES, use_fast_dds_profile
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -77,12 +77,11 @@ class Rig:
         os.environ["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "LOCALHOST"
         domain, self._claim = claim_domain()
         os.environ["ROS_DOMAIN_ID"] = str(domain)
-        os.environ.pop("ROS_STATIC_PEERS", None)
+        for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER", *TRANSPORT_VARIABLES):
+            os.environ.pop(name, None)
         self.environment = dict(os.environ, PYTHONUNBUFFERED="1")
         self.environment["PYTHONPATH"] = f"{ROOT}{os.pathsep}{os.environ.get('PYTHONPATH', '')}"
-        # Children start without the probe's DDS profile, as they do for users.
-        self.environment.pop("FASTRTPS_DEFAULT_PROFILES_FILE", None)
-        use_dds_profile(receive_by_udp=False)
+        use_fast_dds_profile("fastdds.xml")  # for the probe; children start as they do for users
         self.context = rclpy.Context()
         rclpy.init(args=[], context=self.context, signal_handler_options=SignalHandlerOptions.NO)
         self.node = rclpy.create_node("probe", context=self.context)

@@ -129,7 +129,8 @@ def main() -> None:
         again = [sys.executable, "-m", "benchmarks.two_hosts", *sys.argv[1:], f"--inside={network}"]
         os.execvp("unshare", ["unshare", "--map-root-user", "--net", *again])
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="SUBNET", HF_HUB_OFFLINE="1")
-    os.environ.pop("ROS_STATIC_PEERS", None)
+    for name in ("ROS_STATIC_PEERS", "ROS_DISCOVERY_SERVER"):
+        os.environ.pop(name, None)
 
     rows = []
     with ExitStack() as stack:

@@ -1,7 +1,8 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-For any process that sends frames. Fast DDS's stock shared-memory segment, 512 kB, is smaller than
-one VGA frame, so a best-effort sender overwrites each frame while sending it.
+For a camera driver and the nodes alike, where they share /dev/shm and sockets cannot be enlarged.
+Fast DDS's stock shared-memory segment, 512 kB, is smaller than one VGA frame, so a best-effort
+sender overwrites each frame while sending it.
 -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>

@@ -1,15 +1,16 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!--
-As fastdds.xml, and it also asks to be sent to over UDP. That buffer is the receiver's to enlarge,
-whereas a shared-memory segment is the sender's, so it serves cameras with stock settings.
+The nodes' own profile; dds.py sets the segment's size. It asks to be sent to over UDP alone: that
+buffer is the receiver's to enlarge, whereas a segment is the sender's, and UDP also reaches a
+container that has its own /dev/shm. With no shared-memory port of its own, Fast DDS sends to a
+local peer both ways, so frames arrive whether or not the memory is shared.
 -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>
       <transport_id>large_shm</transport_id>
       <type>SHM</type>
-      <segment_size>67108864</segment_size>
-      <port_queue_capacity>4096</port_queue_capacity>
+      <segment_size>${FOCAL_SHM_SEGMENT_BYTES}</segment_size>
     </transport_descriptor>
     <transport_descriptor>
       <transport_id>large_udp</transport_id>

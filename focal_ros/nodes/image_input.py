@@ -7,9 +7,10 @@ from typing import Any
 from rclpy.node import Node
 from sensor_msgs.msg import CompressedImage, Image
 
-from focal_ros.nodes.qos import MatchingSubscription
+from focal_ros.nodes.qos import TOO_LARGE, MatchingSubscription
 
 _SILENT_S = 3.0
+_LOSSY_SHARE, _LOSSY_FRAMES = 0.2, 30  # losing that share of so many frames earns advice
 
 
 class DropCounter:
@@ -56,6 +57,7 @@ class ImageInput:
         self.topic: str = node.resolve_topic_name(topic)
         self._drops = DropCounter(lambda: node.count_publishers(self._subscription.topic))
         self._heard = time.monotonic()
+        self._arrived = self._dropped_before = 0  # since, and at, the last look at the losses
         raw, compressed = (Image, self.topic), (CompressedImage, f"{self.topic}/compressed")
         self._sources = [raw, (CompressedImage, self.topic), compressed]
         self._subscribe(compressed if transport == "compressed" else raw)
@@ -66,7 +68,7 @@ class ImageInput:
         return self._drops.dropped
 
     def review(self) -> str:
-        """Follows the publishers. Returns why no frame arrives, or "" while they do."""
+        """Follows the publishers. Returns why frames do not arrive, or "" while they do."""
         if self._transport == "auto":
             source = next(filter(self._published, self._sources), self._source)
             if source != self._source:
@@ -74,11 +76,20 @@ class ImageInput:
                 self._subscribe(source)
         self._subscription.review()
         if time.monotonic() - self._heard < _SILENT_S:
-            return ""
+            return self._losses()
         return f"no frames on {self._subscription.topic}: {self._subscription.why_silent()}"
 
     def destroy(self) -> None:
         self._subscription.destroy()
+
+    def _losses(self) -> str:
+        lost = (self.dropped or 0) - self._dropped_before
+        if (sent := lost + self._arrived) < _LOSSY_FRAMES:
+            return ""
+        self._arrived, self._dropped_before = 0, self._dropped_before + lost
+        if lost < _LOSSY_SHARE * sent or not self._subscription.best_effort:
+            return ""
+        return f"lost {lost} of {sent} frames on {self._subscription.topic}; likely {TOO_LARGE}"
 
     def _published(self, source: tuple[type, str]) -> bool:
         publishers = self._node.get_publishers_info_by_topic(source[1])
@@ -92,6 +103,7 @@ class ImageInput:
 
     def _on_message(self, message: Any, info: dict[str, Any]) -> None:
         self._heard = time.monotonic()
+        self._arrived += 1
         gid = info.get("publisher_gid")
         publisher = bytes(gid["data"]) if gid else None
         self._drops.add(info.get("publication_sequence_number"), publisher)

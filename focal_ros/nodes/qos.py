@@ -10,6 +10,11 @@ from sensor_msgs.msg import CameraInfo
 
 _RELIABLE, _BEST_EFFORT = ReliabilityPolicy.RELIABLE, ReliabilityPolicy.BEST_EFFORT
 _LATCHED, _VOLATILE = DurabilityPolicy.TRANSIENT_LOCAL, DurabilityPolicy.VOLATILE
+# The default counts where the user's own DDS set-up asks for no size, or for Cyclone DDS's 1 MB.
+TOO_LARGE = (
+    "its QoS is best-effort and its frames are too large for DDS: make it reliable, or run "
+    "`sysctl -w net.core.rmem_max=33554432 net.core.rmem_default=33554432` and restart the node"
+)
 
 
 class MatchingSubscription:
@@ -65,12 +70,13 @@ class MatchingSubscription:
             return f"nothing publishes it; check the remap and ROS_DOMAIN_ID ({hint})"
         if self._type_name not in types:
             return f"it carries {', '.join(sorted(types))}, not {self._type_name}"
-        if self._qos[0] == _BEST_EFFORT:
-            return (
-                "the camera has stalled, or its QoS is best-effort and its frames are too large "
-                "for DDS: make it reliable, or run `sysctl -w net.core.rmem_max=33554432`"
-            )
+        if self.best_effort:
+            return f"the camera has stalled, or {TOO_LARGE}"
         return "the publisher is there but sends nothing; has the camera stalled?"
+
+    @property
+    def best_effort(self) -> bool:
+        return self._qos[0] == _BEST_EFFORT
 
     def destroy(self) -> None:
         self._node.destroy_subscription(self._subscription)

@@ -6,7 +6,6 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from pathlib import Path
 from typing import NoReturn
 
 import rclpy
@@ -16,20 +15,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from focal_ros.errors import FocalError, first_line
-
-_LARGE_SOCKET_BYTES = 2**21
-
-
-def use_dds_profile(receive_by_udp: bool) -> None:
-    """Makes room for camera frames in Fast DDS, unless the user has a profile of their own."""
-    profile = Path(__file__).with_name("fastdds_udp.xml" if receive_by_udp else "fastdds.xml")
-    if not os.environ.get("FASTDDS_DEFAULT_PROFILES_FILE"):
-        os.environ.setdefault("FASTRTPS_DEFAULT_PROFILES_FILE", str(profile))
-
-
-def sockets_hold_a_frame() -> bool:
-    limit = Path("/proc/sys/net/core/rmem_max")
-    return limit.exists() and int(limit.read_text()) >= _LARGE_SOCKET_BYTES
+from focal_ros.nodes.dds import make_room_for_frames
 
 
 def run(make_node: Callable[[], Node]) -> NoReturn:
@@ -38,7 +24,7 @@ def run(make_node: Callable[[], Node]) -> NoReturn:
     A node's `stop()`, if it has one, is called while it still spins, so it can halt a robot.
     A `FocalError` from its constructor or a callback is logged as one line.
     """
-    use_dds_profile(receive_by_udp=sockets_hold_a_frame())
+    make_room_for_frames()
     endings = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         endings.append(signal.SIGHUP)

@@ -1,6 +1,7 @@
 """The real node in its own process, on live cameras."""
 
 import resource
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -19,11 +20,11 @@ from std_srvs.srv import SetBool
 from benchmarks.watch import Watch
 from focal_ros.io.encodings import decode_raw
 from focal_ros.nodes.images import image_message
-from focal_ros.nodes.runtime import sockets_hold_a_frame
 from focal_ros.settings.canonicalizer import NodeSettings
 from focal_ros.srv import Canonicalize
 
 CAT, CUP = samples.chelsea(), samples.coffee()
+SOCKET_BYTES = int(Path("/proc/sys/net/core/rmem_max").read_text())
 CAMERAS = ["one", "two", "lossy", "jpeg", "faulty", "silent", "stock", "latched", "direct"]
 
 
@@ -79,7 +80,7 @@ def test_camera_info_is_heard_whether_latched_before_the_start_or_volatile(modul
     feed.until(lambda: turned(CAT, 0), lambda: infos[-1].k[0] == 500, "the volatile one")
 
 
-@pytest.mark.skipif(not sockets_hold_a_frame(), reason="net.core.rmem_max is too small")
+@pytest.mark.skipif(SOCKET_BYTES < 2**21, reason="net.core.rmem_max is too small")
 def test_a_stock_best_effort_camera_gets_its_large_frames_through(module_ros, node):
     watch = Watch(module_ros, "/stock")
     settings = {"reliability": "best_effort", "hz": 10.0}

@@ -4,6 +4,7 @@ import numpy as np
 from feed import header
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import Image
 
 from focal_ros.nodes.health import Health
@@ -64,3 +65,20 @@ def test_two_real_publishers_on_one_topic_lose_nothing(ros):
         ros.wait_for(lambda count=count: len(senders) == count, "the frame")
     assert camera.dropped == 0
     assert senders == senders[:2] * 5 and (senders[0] != senders[1] or senders[0] is None)
+
+
+def test_a_best_effort_camera_that_loses_many_frames_earns_advice(ros):
+    frame, heard = image_message(np.zeros((2, 2, 3), np.uint8), "rgb8", header()), []
+    publisher = ros.node.create_publisher(Image, "image", qos_profile_sensor_data)
+    ros.wait_for(lambda: ros.node.count_publishers("image"), "the camera")
+    camera = ImageInput(ros.node, "image", lambda message, *_: heard.append(message), "raw", 1)
+    ros.wait_for(lambda: publisher.publish(frame) or heard, "the first frame")
+
+    def burst():
+        """A task holds the executor, so all but the last frame overflow the queue."""
+        for _ in range(40):
+            publisher.publish(frame)
+
+    ros.executor.create_task(burst)
+    ros.wait_for(lambda: camera.dropped >= 39, "the drops")
+    assert "make it reliable" in camera.review() and camera.review() == ""
