@@ -11,7 +11,7 @@ from focal_ros.orientation.backbone import SIDE, load_backbone
 from focal_ros.orientation.head import SHIPPED, Head
 from focal_ros.orientation.tilt import VIEWS_DEG, levelling_deg
 from focal_ros.orientation.views import disc, rolled, square
-from focal_ros.settings.canonicalizer import CONFIDENCE, GateSettings
+from focal_ros.settings.canonicalizer import CONFIDENCE, FitSettings, GateSettings
 from focal_ros.settings.model import DeviceSettings
 
 _SURFACE_LOG_ODDS = -1.0
@@ -57,7 +57,9 @@ class Gate:
         given = dict(settings or {})
         own = GateSettings(**{key: given[key] for key in GateSettings.model_fields if key in given})
         self.head = Head.load(Path(own.head) if own.head else SHIPPED)
-        self.backbone = load_backbone(own)
+        # A fit only starts from the head, and is how a new backbone gets one.
+        wanted_id = None if isinstance(settings, FitSettings) else self.head.backbone_id
+        self.backbone = load_backbone(own, wanted_id)
 
     def turn(self, rgb: Rgb, confidence: float = CONFIDENCE) -> Verdict:
         """Quarter turns. Looks at the input; then at its likeliest other turn; then at the rest."""

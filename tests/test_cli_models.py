@@ -3,19 +3,22 @@
 import os
 import subprocess
 import sys
+from shutil import copytree
 
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import save_file
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
 from skimage import data as samples
 
 from benchmarks.photos import photos
 from focal_ros.cli.main import main
 from focal_ros.errors import FocalError
 from focal_ros.gate import Gate
+from focal_ros.hub import model_folder
 from focal_ros.io.images import write_image
-from focal_ros.orientation.head import Head
+from focal_ros.orientation.head import SHIPPED, Head
 from focal_ros.settings.canonicalizer import GateSettings
 
 
@@ -87,6 +90,35 @@ def test_fit_learns_the_users_idea_of_upright_and_keeps_the_rest(tmp_path, capsy
     assert [gate.turn(np.rot90(ours, -k)).degrees for k in range(4)] == [0, 90, 180, 270]
     assert gate.turn(np.rot90(samples.astronaut())).degrees == 270
     assert main(command) == 2 and "exists" in capsys.readouterr().err
+
+
+def test_a_head_works_only_with_the_backbone_that_it_was_fitted_on(tmp_path, monkeypatch):
+    monkeypatch.setattr("focal_ros.orientation.examples._LEAST_EXAMPLES", 6)
+    weights = load_file(model_folder(GateSettings().backbone, []) / "model.safetensors")
+    weights["blocks.6.mlp.fc2.weight"] *= 0.9  # a fine-tuning
+    (tuned := tmp_path / "tuned").mkdir()
+    save_file(weights, tuned / "model.safetensors")
+    write_image(tmp_path / "frames/cat.png", samples.chelsea())
+    head = str(tmp_path / "head.safetensors")
+    options = ["--backbone", str(tuned), "--precision", "float32", "--out", head]
+    assert main(["fit", str(tmp_path / "frames"), *options]) == 0
+
+    moved = str(tuned.rename(tmp_path / "moved"))
+    gate = Gate(GateSettings(head=head, backbone=moved, precision="float32"))
+    assert gate.turn(np.rot90(samples.chelsea())).degrees == 270
+    with pytest.raises(FocalError, match=r"head\.safetensors belongs to another backbone"):
+        Gate(GateSettings(head=head))
+    with pytest.raises(FocalError, match="shipped head belongs to the default backbone"):
+        Gate(GateSettings(backbone=moved))
+
+
+def test_a_head_that_names_no_backbone_works_with_a_copy_of_the_default(tmp_path):
+    with safe_open(SHIPPED, "np") as file:
+        about = {key: file.metadata()[key] for key in ("format", "version", "clip_id")}
+    save_file(load_file(SHIPPED), head := tmp_path / "head.safetensors", about)
+    copy = copytree(model_folder(GateSettings().backbone, []), tmp_path / "copy")
+    gate = Gate(GateSettings(head=str(head), backbone=str(copy)))
+    assert gate.turn(np.rot90(samples.astronaut())).degrees == 270
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,7 @@ import numpy as np
 from focal_ros.arrays import Floats, Pixels, Rgb
 from focal_ros.energy.model import ClipModel
 from focal_ros.errors import FocalError
-from focal_ros.networks.base import Encoder
-from focal_ros.orientation.backbone import SIDE
+from focal_ros.orientation.backbone import SIDE, Backbone
 from focal_ros.orientation.surfaces import surface
 from focal_ros.orientation.views import disc, rolled, square
 from focal_ros.transforms.lighting import Lighting
@@ -27,12 +26,13 @@ class Examples:
     discs_deg: Floats  # (M,) how far each was turned
     surfaces: Floats  # (S, *FEATURES), of views that have no up
     embeddings: Floats  # (K, 4, D), CLIP's, of a photo's four turns
+    backbone_id: str
 
 
 def collect[Source](
     sources: Sequence[Source],
     read: Callable[[Source], Rgb | None],
-    backbone: Encoder,
+    backbone: Backbone,
     clip: ClipModel,
     seed: int = 0,
 ) -> Examples:
@@ -65,6 +65,7 @@ def collect[Source](
         np.concatenate(angles, dtype=np.float32),
         np.concatenate(surfaces),
         np.stack(embeddings),
+        backbone.identity,
     )
 
 

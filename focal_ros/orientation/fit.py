@@ -53,7 +53,8 @@ def fit_head(examples: Examples, clip_id: str, start: Head | None = None, seed: 
     missed = torch.cat([phases.cos(), phases.sin()], 1) - discs @ weights["harmonics"]
     gram = discs.T @ discs + _RIDGE * torch.eye(SIZE)
     weights["harmonics"] += torch.linalg.solve(gram, discs.T @ missed)
-    return Head({name: tensor.numpy() for name, tensor in weights.items()}, clip_id)
+    arrays = {name: tensor.numpy() for name, tensor in weights.items()}
+    return Head(arrays, clip_id, examples.backbone_id)
 
 
 def _centred(turns: Tensor) -> Tensor:

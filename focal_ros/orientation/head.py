@@ -11,7 +11,7 @@ from safetensors.numpy import save
 from focal_ros.arrays import Floats, dot
 from focal_ros.errors import FocalError, first_line
 from focal_ros.files import whole_file
-from focal_ros.orientation.backbone import FEATURES
+from focal_ros.orientation.backbone import FEATURES, STOCK_ID
 
 SHIPPED = Path(__file__).with_name("head.safetensors")
 HARMONICS, HIDDEN, SIZE = 4, 128, math.prod(FEATURES)
@@ -41,6 +41,7 @@ class Head:
 
     weights: dict[str, Floats]
     clip_id: str
+    backbone_id: str  # of the weights whose features it reads
 
     def standardized(self, features: Floats) -> Floats:
         return ((features - self.weights["mean"]) / self.weights["scale"]).reshape(-1, SIZE)
@@ -78,7 +79,8 @@ class Head:
                         f"version {_VERSION}; upgrade focal_ros"
                     )
                 weights = {name: file.get_tensor(name) for name in (*SHAPES, "direction")}
-            head = cls(weights, about["clip_id"])
+            # The first heads name no backbone; the default was the only one allowed.
+            head = cls(weights, about["clip_id"], about.get("backbone_id", STOCK_ID))
         except (OSError, SafetensorError, KeyError, TypeError) as error:
             raise FocalError(f"cannot read the head {path}: {first_line(error)}") from error
         if wrong := [name for name, shape in SHAPES.items() if weights[name].shape != shape]:
@@ -89,6 +91,7 @@ class Head:
 
     def save(self, path: Path) -> None:
         about = {"format": _FORMAT, "version": _VERSION, "clip_id": self.clip_id}
+        about["backbone_id"] = self.backbone_id
         weights = {name: np.ascontiguousarray(array) for name, array in self.weights.items()}
         with whole_file(path) as partial:
             partial.write_bytes(save(weights, about))  # `save_file` would hide it from other users
