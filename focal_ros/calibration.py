@@ -10,7 +10,7 @@ duck-typed: rclpy's and rosbags' both work.
 
 import copy
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,14 @@ _RADIAL_MODELS = ("equidistant", "fisheye", "kannala_brandt")
 _OPENCV_MODELS = ("plumb_bob", "rational_polynomial")
 # Pairs of OpenCV's coefficients that act as (x, y) vectors: tangential, then thin prism.
 _VECTOR_TERMS = ([3, 2], [8, 10], [9, 11])
+
+
+class Warp(Protocol):
+    """A turn, then a scale along each axis and a shift: a `Correction`, or a part of one."""
+
+    def pixel_map(self, size: Size) -> Floats: ...
+
+    def output_size(self, size: Size) -> Size: ...
 
 
 class Box(NamedTuple):
@@ -53,11 +61,12 @@ def pixel_aspect(info: Any) -> float:
     return fy / fx if 0 < fx < math.inf and 0 < fy < math.inf else 1.0
 
 
-def input_from_canonical(size: Size, rotation: Rotation, info: Any = None) -> Floats:
-    """The 4x4 pose of the turned optical frame in the input's; square pixels without `info`."""
-    linear = rotation.pixel_map(size)[:2, :2]
+def input_from_canonical(size: Size, warp: Warp, info: Any = None, aspect: float = 1.0) -> Floats:
+    """The 4x4 pose of the turned optical frame in the input's; `aspect` stands in for `info`."""
+    lens = np.diag([1, aspect])
     if info is not None and info.k[0] != 0:
-        linear = linear @ (image_from_sensor(info, size) @ np.reshape(info.k, (3, 3)))[:2, :2]
+        lens = (image_from_sensor(info, size) @ np.reshape(info.k, (3, 3)))[:2, :2]
+    linear = warp.pixel_map(size)[:2, :2] @ lens
     # The one roll that leaves K' upper triangular with positive focal lengths.
     sin, cos = linear[1] / np.linalg.norm(linear[1])
     pose = np.eye(4)
@@ -65,42 +74,47 @@ def input_from_canonical(size: Size, rotation: Rotation, info: Any = None) -> Fl
     return pose
 
 
-def turn_camera_info[CameraInfo](info: CameraInfo, size: Size, rotation: Rotation) -> CameraInfo:
-    """A copy of `info` for an image of `size` after `rotation`; the caller sets its header.
+def turn_camera_info[CameraInfo](info: CameraInfo, size: Size, warp: Warp) -> CameraInfo:
+    """A copy of `info` for an image of `size` after `warp`; the caller sets its header.
 
     Binning and ROI are folded into K and P, unless nothing is turned. K' has no skew if the
-    rotation has the camera's `pixel_aspect`.
+    warp has the camera's `pixel_aspect`.
     Raises `FocalError` if `info` does not describe an image of `size`.
     """
     turned: Any = copy.deepcopy(info)
     calibrated = turned.k[0] != 0
     if calibrated:
-        warp = rotation.pixel_map(size) @ image_from_sensor(info, size)
-        if rotation.degrees == 0:
+        pixel_map = warp.pixel_map(size)
+        from_sensor = pixel_map @ image_from_sensor(info, size)
+        if warp.output_size(size) == size and (pixel_map == np.eye(3)).all():
             return turned
-        back = input_from_canonical(size, rotation, info)
+        back = input_from_canonical(size, warp, info)
         roll = back[:3, :3].T
-        turned.k = np.triu(warp @ np.reshape(turned.k, (3, 3)) @ roll.T).ravel() + 0.0
+        turned.k = np.triu(from_sensor @ np.reshape(turned.k, (3, 3)) @ roll.T).ravel() + 0.0
         turned.r = (roll @ np.reshape(turned.r, (3, 3)) @ roll.T).ravel() + 0.0
-        turned.p = (warp @ np.reshape(turned.p, (3, 4)) @ back).ravel() + 0.0
+        turned.p = (from_sensor @ np.reshape(turned.p, (3, 4)) @ back).ravel() + 0.0
         d = _turn_distortion(turned.distortion_model, turned.d, roll[:2, :2])
         turned.d = d if isinstance(turned.d, np.ndarray) else d.tolist()
-    turned.width, turned.height = rotation.output_size(size)
+    turned.width, turned.height = warp.output_size(size)
     turned.binning_x = turned.binning_y = 0
     turned.roi.x_offset = turned.roi.y_offset = turned.roi.width = turned.roi.height = 0
     return turned
 
 
-def box_in_input(box: Box, size: Size, rotation: Rotation) -> Box:
+def box_in_input(box: Box, size: Size, warp: Warp) -> Box:
     """Maps a box on the turned image back to the input, whose size is `size`.
 
     Quarter turns swap the sides and keep `theta`, so readers that ignore it stay right.
     """
-    centre = np.linalg.solve(rotation.pixel_map(size), [box.x - 0.5, box.y - 0.5, 1]) + 0.5
-    quarters = round(rotation.degrees / 90)
-    sides = (box.size_y, box.size_x) if quarters % 2 else (box.size_x, box.size_y)
-    theta = box.theta - math.radians(rotation.degrees - 90 * quarters)
-    return Box(float(centre[0]), float(centre[1]), *sides, theta)
+    pixel_map = warp.pixel_map(size)
+    centre = np.linalg.solve(pixel_map, [box.x - 0.5, box.y - 0.5, 1]) + 0.5
+    scales = np.hypot(*pixel_map[:2, :2].T)
+    (cos, sin), (minus_sin, also_cos) = pixel_map[:2, :2] / scales[:, None]
+    angle = math.atan2(sin - minus_sin, cos + also_cos)
+    quarters = round(angle / (math.pi / 2))
+    sides = np.divide((box.size_x, box.size_y), scales).tolist()[:: -1 if quarters % 2 else 1]
+    theta = box.theta - (angle - quarters * math.pi / 2)
+    return Box(float(centre[0]), float(centre[1]), sides[0], sides[1], theta)
 
 
 def rotation_from_gravity(up: ArrayLike) -> float | None:

@@ -24,6 +24,7 @@ from focal_ros.gate import Gate
 from focal_ros.settings.canonicalizer import CanonicalizerSettings
 from focal_ros.transforms.correction import Correction
 from focal_ros.transforms.inputs import InputImage, is_batch
+from focal_ros.transforms.letterbox import Letterbox
 from focal_ros.transforms.rotation import Rotation
 
 
@@ -34,8 +35,8 @@ class Result(Decision):
 
     @cached_property
     def valid(self) -> NDArray[np.bool_]:
-        """Which pixels of `image` show the input, (H, W): all, except in the corners of a roll."""
-        return self.correction.rotation.valid(self.input_size)
+        """Which pixels of `image` show the input, (H, W): all but a roll's corners, and padding."""
+        return self.correction.valid(self.input_size)
 
 
 class _Counted(threading.local):
@@ -76,6 +77,7 @@ class Canonicalizer:
             settings.preset, self._judge, self.vocabulary, color, contrast, settings.seed
         )
         self.turns = bool(settings.chosen & {"rotation", "roll"})
+        self._letterbox = Letterbox(settings.fixed_size)
         self.gate = gate
         self._choose_turn = self._turn_chooser()
 
@@ -114,7 +116,8 @@ class Canonicalizer:
                 labels = self.vocabulary.top(embedding, settings.top_k)
         searched = not guess.sure or bool(turn.energies and turn.basis != Basis.SYSTEM_1)
         evaluations = len(turn.energies) + self._judge.count - counted
-        return Decision(Correction(rotation, lighting), turn, labels, searched, evaluations)
+        correction = Correction(rotation, lighting, self._letterbox)
+        return Decision(correction, turn, labels, searched, evaluations)
 
     def _candidate_side(self) -> int:
         """The shorter side that the most demanding model needs; images are halved down to it."""
@@ -126,6 +129,8 @@ class Canonicalizer:
 
     def _turn_chooser(self) -> Callable[[Rgb], Turn]:
         settings, roll = self.settings, "roll" in self.settings.chosen
+        if settings.mount_deg:  # of several mounts, each camera's stream gives its own
+            return lambda _: Turn((settings.mounts_deg(1)[0] or 0.0) % 360, Basis.GRAVITY)
         if not self.turns:
             return lambda _: Turn(0.0, Basis.OFF)
         if settings.preset == "paper":

@@ -1,5 +1,7 @@
 """A tiny summary of a frame, which tells whether the view has changed."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -14,7 +16,7 @@ class Glance:
 
     def __init__(self, frame: Frame) -> None:
         self._size = frame.size
-        sample = Frame(cv2.resize(frame.pixels, (8 * _CELLS,) * 2), frame.encoding).rgb()
+        sample = replace(frame, pixels=cv2.resize(frame.pixels, (8 * _CELLS,) * 2)).rgb()
         cells = cv2.resize(sample, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
         self._cells = cells.astype(np.int16)
         # Ranks of brightness, which no change of lighting reorders.

@@ -1,4 +1,4 @@
-# What was done to one frame. The header is that of the input frame.
+# What was done to one frame. The header has the input's frame, and the canonical image's stamp.
 std_msgs/Header header
 
 # Row-major 3x3 map from the input's pixels (x, y, 1) to the canonical image's; pixel centres are
@@ -16,7 +16,7 @@ uint8 PENDING=0   # nothing yet
 uint8 SYSTEM_1=1  # the small model was sure
 uint8 SYSTEM_2=2  # the energy search
 uint8 UNSURE=3    # neither was sure, so the turn is as it was
-uint8 GRAVITY=4   # the IMU or TF
+uint8 GRAVITY=4   # the IMU, TF or mount_deg
 uint8 OFF=5       # pass-through, or no rotation among the transforms
 uint8 verdict
 

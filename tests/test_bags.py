@@ -160,14 +160,17 @@ def test_topics_choose_cameras(tmp_path, run):
         run(bag, tmp_path / "out", ["/front"])
 
 
-def test_a_damaged_or_interrupted_bag_leaves_nothing(tmp_path, run):
-    class Interrupted:
-        def step(self, *_):
+def test_a_damaged_or_interrupted_bag_leaves_nothing(tmp_path, run, configured):
+    def interrupted():
+        def step(*_):
             raise KeyboardInterrupt
+
+        (stream := Stream(configured(), StreamSettings())).step = step
+        return stream
 
     bag = write(tmp_path / "bag", ALL)
     with pytest.raises(KeyboardInterrupt):
-        run(bag, tmp_path / "out", new_stream=Interrupted)
+        run(bag, tmp_path / "out", new_stream=interrupted)
     (bag / "bag.mcap").write_bytes((bag / "bag.mcap").read_bytes()[:-999])
     with pytest.raises(FocalError, match="damaged"):
         run(bag, tmp_path / "out")

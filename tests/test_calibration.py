@@ -19,6 +19,8 @@ from focal_ros.calibration import (
     turn_camera_info,
 )
 from focal_ros.errors import FocalError
+from focal_ros.transforms.correction import Correction
+from focal_ros.transforms.letterbox import Letterbox
 from focal_ros.transforms.rotation import Rotation
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None)
@@ -97,6 +99,22 @@ def test_a_point_lands_where_the_warp_put_it(degrees, fx, fy, lens, binning, roi
     info = camera_info(fx, fy, lens, binning, roi)
     assert errors_px(info, Rotation(degrees)).max() < 1e-6
     assert errors_px(info, Rotation(degrees), project_rectified).max() < 1e-6
+
+
+@seeded
+@given(angles, st.integers(100, 900), st.integers(100, 900))
+def test_a_fixed_size_keeps_calibration_boxes_and_depth_true(degrees, width, height):
+    info, size = camera_info(), (640, 480)
+    correction = Correction(Rotation(degrees), letterbox=Letterbox((width, height)))
+    assert errors_px(info, correction).max() < 1e-6
+    assert errors_px(info, correction, project_rectified).max() < 1e-6
+    positions = np.indices((480, 640), np.float32)[::-1].transpose(1, 2, 0)
+    x, y = width // 2 + 9, height // 2 - 7
+    source = correction.of_values(positions, np.nan)[y, x]
+    back = box_in_input(Box(x + 0.5, y + 0.5, 20, 20), size, correction)
+    assert np.abs(source + 0.5 - back[:2]).max() < 1.3
+    scale = np.divide((width, height), Rotation(degrees).output_size(size)).min()
+    assert back[2:4] == pytest.approx((20 / scale,) * 2, rel=0.01)
 
 
 @pytest.mark.parametrize("degrees", [0, 17, 45, 90, 133, 180, 270, 341])

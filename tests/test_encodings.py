@@ -1,5 +1,6 @@
 """ROS image encodings, against pixels packed by hand."""
 
+import io
 import struct
 import zlib
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 from skimage import data as photos
 
 from focal_ros.errors import FocalError
@@ -18,8 +20,8 @@ from focal_ros.io.encodings import (
     decode_depth,
     decode_raw,
     encode_compressed,
-    turn_compressed_depth,
-    turn_depth,
+    turn_compressed_measurement,
+    turn_measurement,
 )
 from focal_ros.io.frame import Frame
 from focal_ros.transforms.correction import Correction
@@ -180,8 +182,8 @@ def test_bad_compressed_images_are_refused():
 def test_depth_is_never_blended_and_new_corners_are_invalid(encoding, dtype):
     depth = np.random.default_rng(0).choice([500, 4000], (30, 41)).astype(dtype)
     decoded = decode_depth(raw(depth, encoding, pad=2, big=True))
-    assert np.array_equal(turn_depth(decoded, Rotation(270)), np.rot90(depth, 3))
-    turned = turn_depth(decoded, Rotation(30))
+    assert np.array_equal(turn_measurement(decoded, Correction(Rotation(270))), np.rot90(depth, 3))
+    turned = turn_measurement(decoded, Correction(Rotation(30)))
     invalid = np.isnan(turned) if encoding == "32FC1" else turned == 0
     assert invalid[0, 0] and set(turned[~invalid]) == {500, 4000}
 
@@ -190,6 +192,15 @@ def test_compressed_depth_keeps_its_scale():
     depth = np.arange(12, dtype=np.uint16).reshape(3, 4) * 999
     message = compressed(depth, ".png", "32FC1; compressedDepth png")
     message.data = b"twelve bytes" + message.data
-    data = turn_compressed_depth(message, Rotation(90))
+    _, data = turn_compressed_measurement(message, Correction(Rotation(90)))
     turned = cv2.imdecode(np.frombuffer(data[12:], np.uint8), cv2.IMREAD_UNCHANGED)
     assert data[:12] == b"twelve bytes" and np.array_equal(turned, np.rot90(depth))
+
+
+def test_a_mask_with_a_palette_keeps_its_ids():
+    ids, stored = np.arange(60, dtype=np.uint8).reshape(6, 10), io.BytesIO()
+    (mask := Image.fromarray(ids)).putpalette(bytes(range(180)))
+    mask.save(stored, "PNG")
+    message = SimpleNamespace(format="png", data=stored.getvalue())
+    _, data = turn_compressed_measurement(message, Correction(Rotation(90), Lighting(gamma=0.5)))
+    assert np.array_equal(Image.open(io.BytesIO(data)), np.rot90(ids))

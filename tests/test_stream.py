@@ -3,11 +3,14 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import cv2
 import numpy as np
 import pytest
 from skimage import data as samples
 
+from focal_ros.canonicalizer import Canonicalizer
 from focal_ros.decision import Basis
+from focal_ros.errors import FocalError
 from focal_ros.io.frame import Frame
 from focal_ros.settings.canonicalizer import StreamSettings
 from focal_ros.stream import Stream
@@ -78,11 +81,67 @@ def test_a_stamp_that_runs_back_resets_the_state(stream):
     assert (stream.current().rotation_deg, stream.current().turn.basis) == (0, Basis.PENDING)
 
 
-def test_gravity_overrules_the_image_without_flicker_until_it_is_lost(stream):
+def test_gravity_overrules_the_image_without_flicker_until_it_is_lost(configured):
+    stream = Stream(configured(top_k=0, transforms="rotation"), StreamSettings())
     readings = (10, 50, 40, 50, 60, 40, 50, None, None)
     seen = [stream.step(frame(PHOTO, 2), i, degrees) for i, degrees in enumerate(readings)]
     assert [one.rotation_deg for one in seen] == [0, 0, 0, 0, 90, 90, 90, 90, 180]
     assert seen[0].turn.basis == Basis.GRAVITY and seen[0].evaluations == 0
+
+
+def test_gravity_levels_to_any_angle_and_holds_while_the_camera_looks_down(stream):
+    readings = (0.1, 33, np.nan, np.nan, 269.9)
+    seen = [stream.step(frame(PHOTO, 2), i, degrees) for i, degrees in enumerate(readings)]
+    assert [one.rotation_deg for one in seen] == [0, 33, 33, 33, 270]
+
+
+@pytest.mark.parametrize(("mount_deg", "turn_deg"), [(0, 0), (-90, 270), (30, 30)])
+def test_a_known_mount_needs_no_model_for_the_turn(clip, mount_deg, turn_deg):
+    canonicalizer = Canonicalizer(model=clip, mount_deg=mount_deg, top_k=0, transforms="rotation")
+    result = canonicalizer(np.rot90(PHOTO))
+    assert (canonicalizer.gate, result.rotation_deg, result.evaluations) == (None, turn_deg, 0)
+    stream = Stream(canonicalizer, StreamSettings())
+    stream.see(frame(PHOTO, 1), 0.0)
+    assert stream.current().rotation_deg == turn_deg  # before any decision
+
+
+def test_a_fixed_size_holds_for_photos_and_streams(configured):
+    wide = PHOTO[:192]
+    canonicalizer = configured(output_size="128X128", mount_deg=90, transforms="rotation", top_k=0)
+    result = canonicalizer(wide)
+    assert result.valid.shape == (128, 128) and result.valid.sum() == 128 * 96
+    assert cv2.PSNR(result.image[:, 16:112], cv2.resize(np.rot90(wide), (96, 128))) > 40
+    correction = Stream(canonicalizer, StreamSettings()).step(Frame(wide), 0.0).correction
+    assert np.array_equal(Frame(wide).corrected(correction).pixels, result.image)
+
+
+@pytest.mark.parametrize(
+    ("settings", "cause"),
+    [
+        ({"output_size": "640"}, "WIDTHxHEIGHT"),
+        ({"output_size": "99999x99999"}, "up to"),
+        ({"mount_deg": "nan"}, "finite"),
+        ({"mount_deg": 90, "use_imu": True}, "both"),
+    ],
+)
+def test_bad_geometry_settings_are_refused(settings, cause):
+    with pytest.raises(FocalError, match=cause):
+        StreamSettings(**settings)
+
+
+@pytest.mark.parametrize("bit_depth", [0, 12])
+def test_a_dark_frame_keeps_the_range_of_its_stream(configured, bit_depth):
+    def last(settings, *views):
+        stream = Stream(configured(top_k=0, transforms="contrast"), settings)
+        decisions = [stream.step(view, 10.0 * index) for index, view in enumerate(views)]
+        return views[-1].corrected(decisions[-1].correction).pixels
+
+    lit, dark = PHOTO, (Lighting(gamma=6.0)(PHOTO) * 0.24).astype(np.uint8)
+    views = [dark] * 3 if bit_depth else [lit, dark, dark, dark]
+    narrow = last(StreamSettings(), *map(Frame, views))
+    wide = (Frame(view.astype(np.uint16) << 4, "rgb16") for view in views)
+    seen = last(StreamSettings(bit_depth=bit_depth), *wide)
+    assert narrow.mean() > 1.5 * dark.mean() and np.abs(seen / 16 - narrow).max() < 1.5
 
 
 def test_threads_that_a_workers_job_starts_share_its_low_priority():

@@ -1,25 +1,30 @@
-"""Bags, in one pass. Messages wait in a short queue, since camera_info may precede its image."""
+"""Bags, in one pass. Messages wait in a short queue, for the TF and calibration that follow."""
 
-from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from typing import Any
 
 from tqdm import tqdm
 
-from focal_ros.batch.bag_camera import BagCamera, Entry
-from focal_ros.batch.bag_topics import find_cameras
+from focal_ros.batch.bag_camera import BagCamera, Entry, Shared
+from focal_ros.batch.bag_gravity import BagGravity
+from focal_ros.batch.bag_topics import CameraTopics, find_cameras
 from focal_ros.batch.outputs import Outputs
-from focal_ros.batch.records import FrameLog, frame_log
+from focal_ros.batch.records import frame_log
 from focal_ros.batch.sources import Source
 from focal_ros.errors import FocalError
 from focal_ros.io.bags import BagCopy, deserialize, messages, read_bag, serialize, write_bag
 from focal_ros.stream import Stream
+from focal_ros.stream.gravity import TfLookup
+from focal_ros.stream.pairing import FrameNames
+from focal_ros.stream.rigs import CameraFacts, Rig, check_rigs, find_rigs
+from focal_ros.transforms.correction import Correction
 
 WAIT_NS = 10**9
 MAX_WAITING_BYTES = 2**28
 MAX_WAITING = 20_000
+_UNMOVED = Correction()
 
 
 def canonicalize_bag(
@@ -31,45 +36,87 @@ def canonicalize_bag(
 ) -> dict[str, Any]:
     """Returns the bag's line of results."""
     with read_bag(source.path) as reader:
-        cameras, sharing = [], Counter[str]()
-        for found in find_cameras(reader, topics):
-            sharing[found.frame_id] += 1
-            tag = f"_{sharing[found.frame_id]}" if sharing[found.frame_id] > 1 else ""
-            cameras.append(BagCamera(found, new_stream(), tag, lossless))
+        sensors = BagGravity(reader, new_stream().settings)
+        found, notes = find_cameras(reader, topics, sensors.tf.lookup)
         path, log_path = outputs.claim(source, ""), outputs.claim(source, ".frames.jsonl")
         with frame_log(log_path) as log, write_bag(path, reader) as bag:
-            rewriter = _Rewriter(cameras, bag, log)
+            shared = Shared(log, lossless, sensors.gravity, FrameNames())
+            cameras = _in_rigs(found, new_stream, sensors.tf.lookup, shared, bool(topics))
+            rewriter = _Rewriter(cameras, bag)
             total = reader.message_count
             for message in tqdm(messages(reader), None, total, False, unit="message", disable=None):
+                sensors.add(*message)
                 rewriter.add(Entry(*message))
             rewriter.finish()
+            notes += _gravity_notes(cameras)
     line = log.summary() | {"output": path, "frame_results": log_path}
+    if notes:
+        line["notes"] = notes
     if rewriter.faults:
         line["error"] = f"{rewriter.faults} bad messages were copied as they are; {rewriter.fault}"
     return line
 
 
+def _in_rigs(
+    found: list[CameraTopics],
+    new_stream: Callable[[], Stream],
+    lookup: TfLookup,
+    shared: Shared,
+    ordered: bool,
+) -> list[BagCamera]:
+    """`ordered` says that the user listed the cameras, and so can give a mount for each."""
+    settings = new_stream().settings
+    if len(settings.mount_deg) > 1 and not ordered:
+        raise FocalError("several mount angles need --topics, to say whose each one is")
+    check_rigs(settings.rigs, [one.images[0] for one in found])
+    facts = [
+        CameraFacts(one.images[0], one.frame_id, one.encoding, one.info, mount_deg)
+        for one, mount_deg in zip(found, settings.mounts_deg(len(found)), strict=True)
+    ]
+    cameras: list[BagCamera] = []
+    rigs: dict[int, Rig] = {}
+    for index, first in enumerate(find_rigs(facts, settings.rigs, lookup)):
+        if first == index:
+            rigs[first] = Rig(new_stream(), facts[first].mount_deg)
+        leader = cameras[first] if first != index else None
+        cameras.append(BagCamera(found[index], rigs[first], leader, shared))
+        shared.names.canonical(found[index].frame_id, rigs[first])  # named in this order
+    return cameras
+
+
+def _gravity_notes(cameras: list[BagCamera]) -> list[str]:
+    """Raises `FocalError` if gravity was asked for and never known."""
+    lacking = [camera for camera in cameras if camera.unlevelled]
+    if lacking and not any(camera.levelled for camera in cameras):
+        raise FocalError(f"gravity is known for no frame: {lacking[0].gravity_fault}")
+    return [
+        f"{camera.unlevelled} frames of {camera.topics.images[0]} had no gravity, so their turn "
+        f"was judged from the image; for the first, {camera.gravity_fault}"
+        for camera in lacking
+    ]
+
+
 class _Rewriter:
-    def __init__(self, cameras: list[BagCamera], bag: BagCopy, log: FrameLog) -> None:
+    def __init__(self, cameras: list[BagCamera], bag: BagCopy) -> None:
         self.faults, self.fault = 0, ""
-        self._bag, self._log = bag, log
+        self._bag = bag
         self._cameras = {
             topic: camera
             for camera in cameras
-            for topic in (*camera.topics.images, *camera.topics.depths, *camera.topics.infos)
+            for topic in (*camera.topics.images, *camera.topics.measurements, *camera.topics.infos)
         }
         self._waiting: deque[Entry] = deque()
         self._waiting_bytes = 0
-        self._info_turns: dict[str, float] = {}  # the turn that each topic last described
+        self._described: dict[str, Correction] = {}  # what each camera_info topic last described
         self._on_tf: deque[Any] = deque(maxlen=256)
 
     def add(self, entry: Entry) -> None:
         topic = entry.connection.topic
         if camera := self._cameras.get(topic):
-            with self._sparing(entry):
+            with entry.spared():
                 entry.message = deserialize(entry.data, entry.connection)
                 if topic == camera.topics.images[0]:
-                    camera.decide(entry, self._log)
+                    camera.undecided.append(entry)
                 elif topic in camera.topics.infos:
                     camera.infos[topic] = entry
         self._waiting.append(entry)
@@ -91,18 +138,15 @@ class _Rewriter:
         self._waiting_bytes -= entry.held_bytes
         if entry.message:
             camera = self._cameras[entry.connection.topic]
-            if entry.connection.topic == camera.topics.images[0]:
-                self._repeat_infos(camera, entry)
-            else:
-                with self._sparing(entry):
-                    camera.follow(entry)
+            camera.rewrite(entry)
+            if entry.connection.topic == camera.topics.images[0] and entry.correction:
+                self._repeat_infos(camera, entry, entry.correction)
         self._write(entry)
 
-    def _repeat_infos(self, camera: BagCamera, image: Entry) -> None:
+    def _repeat_infos(self, camera: BagCamera, image: Entry, correction: Correction) -> None:
         """A latched or slow camera_info is sent again when the turn changes."""
         for topic, latest in camera.infos.items():
-            said = self._info_turns.get(topic)
-            if not image.correction or said in (None, image.correction.rotation.degrees):
+            if self._described.get(topic) in (None, correction.geometry):
                 continue
             coming = (e for e in self._waiting if e.message and e.connection.topic == topic)
             if any(entry.stamp_ns == image.stamp_ns for entry in coming):
@@ -110,24 +154,21 @@ class _Rewriter:
             header = replace(latest.message.header, stamp=image.message.header.stamp)
             message = replace(latest.message, header=header)
             entry = Entry(latest.connection, image.log_ns, serialize(message), message)
-            with self._sparing(entry):
-                camera.apply(entry, image.correction)
-                self._write(entry)
+            with entry.spared():
+                camera.apply(entry, correction)
+            self._write(entry)
 
     def _write(self, entry: Entry) -> None:
-        if entry.tf and entry.tf not in self._on_tf:
-            self._on_tf.append(entry.tf)
-            self._bag.write_tf(entry.log_ns, entry.tf)
-        self._bag.write(entry.connection, entry.log_ns, entry.data)
         topic = entry.connection.topic
-        if entry.message and topic in self._cameras[topic].topics.infos:
-            self._info_turns[topic] = entry.correction.rotation.degrees if entry.correction else 0
-
-    @contextmanager
-    def _sparing(self, entry: Entry) -> Iterator[None]:
-        """A bad message is left as it is."""
-        try:
-            yield
-        except FocalError as error:
+        if entry.fault:
             self.faults += 1
-            self.fault = self.fault or f"the first, on {entry.connection.topic}: {error}"
+            self.fault = self.fault or f"the first, on {topic}: {entry.fault}"
+        geometry = entry.correction.geometry if entry.correction else _UNMOVED
+        if entry.tf:
+            link = (entry.stamp_ns, entry.tf.transforms[0].child_frame_id, geometry)
+            if link not in self._on_tf:
+                self._on_tf.append(link)
+                self._bag.write_tf(entry.log_ns, entry.tf)
+        self._bag.write(entry.connection, entry.log_ns, entry.data)
+        if entry.message and topic in self._cameras[topic].topics.infos:
+            self._described[topic] = geometry

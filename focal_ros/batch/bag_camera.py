@@ -2,27 +2,24 @@
 
 import time
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from focal_ros.arrays import Pixels
-from focal_ros.batch.bag_topics import COMPRESSED, INFO, CameraTopics
+from focal_ros.arrays import Pixels, size_of
+from focal_ros.batch.bag_topics import COMPRESSED, INFO, CameraTopics, decode_picture
 from focal_ros.batch.records import FrameLog
-from focal_ros.calibration import (
-    canonical_frame,
-    image_size,
-    input_from_canonical,
-    pixel_aspect,
-    turn_camera_info,
-)
+from focal_ros.calibration import image_size, input_from_canonical, pixel_aspect, turn_camera_info
+from focal_ros.errors import FocalError
 from focal_ros.io import encodings
 from focal_ros.io.bags import serialize, tf_message
 from focal_ros.io.frame import Frame
 from focal_ros.io.tf_tree import nanoseconds
-from focal_ros.stream import Stream
+from focal_ros.stream.gravity import Gravity
+from focal_ros.stream.pairing import FrameNames, Timeline
+from focal_ros.stream.rigs import Rig
 from focal_ros.transforms.correction import Correction
-
-REMEMBERED = 512  # decisions, for the depth and camera_info that arrive before or after them
 
 
 @dataclass
@@ -36,76 +33,133 @@ class Entry:
     correction: Correction | None = None  # once applied
     tf: Any = None
     held_bytes: int = 0
+    fault: str = ""
 
     @property
     def stamp_ns(self) -> int:
         return nanoseconds(self.message.header.stamp) or self.log_ns
 
+    @contextmanager
+    def spared(self) -> Iterator[None]:
+        """A bad message is left as it is."""
+        try:
+            yield
+        except FocalError as error:
+            self.fault = str(error)
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What the cameras of one bag have in common."""
+
+    log: FrameLog
+    lossless: bool
+    gravity: Gravity | None
+    names: FrameNames
+
 
 class BagCamera:
-    def __init__(self, topics: CameraTopics, stream: Stream, tag: str, lossless: bool) -> None:
-        """`tag` keeps apart the TF frames of cameras that share a frame_id."""
+    def __init__(
+        self, topics: CameraTopics, rig: Rig, leader: "BagCamera | None", shared: Shared
+    ) -> None:
+        """`leader` is the first camera of the rig, if this is not."""
         self.topics = topics
         self.infos: dict[str, Entry] = {}  # the latest read, by topic
-        self._stream, self._tag, self._lossless = stream, tag, lossless
-        self._decided: deque[tuple[int, int, Correction]] = deque(maxlen=REMEMBERED)
+        self.undecided: deque[Entry] = deque()  # frames of the first image topic
+        self.levelled = self.unlevelled = 0  # frames decided with gravity, and for want of it
+        self.gravity_fault = ""
+        self._rig, self._leader, self._shared = rig, leader, shared
+        self._decided: Timeline[tuple[int, Correction]] = Timeline()  # with their log times
+        self._last: Entry | None = None
 
-    def decide(self, entry: Entry, log: FrameLog) -> None:
-        """Decides on a frame of the leading topic, and rewrites it."""
-        frame, start = _decode(entry), time.perf_counter()
-        for info in self.infos.values():
-            self._stream.pixel_aspect = pixel_aspect(info.message)
-        decision = self._stream.step(frame, entry.stamp_ns / 1e9)
-        corrected = frame.corrected(decision.correction)
-        where = {"topic": entry.connection.topic, "stamp_ns": entry.stamp_ns}
-        log.add(decision, time.perf_counter() - start, **where)
-        self._decided.append((entry.stamp_ns, entry.log_ns, decision.correction))
-        self.apply(entry, decision.correction, corrected)
+    def rewrite(self, entry: Entry) -> None:
+        """Any message but a leading frame takes the decision nearest in stamp, then in log time."""
+        self.decide_up_to(entry)
+        if entry.connection.topic != self.topics.images[0] and self._decided:
+            frames = self._decided.at(self._decided.nearest_ns(entry.stamp_ns))
+            with entry.spared():
+                self.apply(entry, min(frames, key=lambda one: abs(one[0] - entry.log_ns))[1])
 
-    def follow(self, entry: Entry) -> None:
-        """Rewrites any other message by the decision nearest in stamp, then in log time."""
-        stamp_ns, log_ns = entry.stamp_ns, entry.log_ns
-        if self._decided:
-            nearest = min(self._decided, key=lambda d: (abs(d[0] - stamp_ns), abs(d[1] - log_ns)))
-            self.apply(entry, nearest[2])
+    def decide_up_to(self, entry: Entry) -> None:
+        """Frames are decided no sooner than they must be, since their TF may be logged later."""
+        while self.undecided and not (
+            self._last
+            and self._last.stamp_ns >= entry.stamp_ns
+            and self._last.log_ns >= entry.log_ns
+            and self.undecided[0] is not entry
+        ):
+            self._last = self.undecided.popleft()
+            if self._leader:
+                self._leader.decide_up_to(self._last)
+            with self._last.spared():
+                self._decide(self._last)
 
     def apply(self, entry: Entry, correction: Correction, corrected: Frame | None = None) -> None:
         """A message that does not change keeps its bytes, and so its frame_id."""
-        message, rotation = entry.message, correction.rotation
-        is_image = entry.connection.topic in self.topics.images
-        if correction.is_identity or not (is_image or rotation.degrees):
+        message, msgtype, moves = entry.message, entry.connection.msgtype, correction.moves_pixels
+        is_picture = entry.connection.topic in self.topics.images
+        if correction.is_identity or not (is_picture or moves):
             entry.correction = correction
             return
-        if is_image:
-            message = self._with_frame(entry, corrected or _decode(entry).corrected(correction))
-        elif entry.connection.msgtype == INFO:
-            message = turn_camera_info(message, image_size(message), rotation)
-        elif entry.connection.msgtype == COMPRESSED:
-            message = replace(message, data=encodings.turn_compressed_depth(message, rotation))
+        if is_picture:
+            message = self._with_frame(entry, corrected or self._frame(entry).corrected(correction))
+        elif msgtype == INFO:
+            message = turn_camera_info(message, image_size(message), correction)
+        elif msgtype == COMPRESSED:
+            described, data = encodings.turn_compressed_measurement(message, correction)
+            message = replace(message, format=described, data=data)
         else:
-            depth = encodings.turn_depth(encodings.decode_depth(message), rotation)
-            message = _with_pixels(message, depth, message.encoding)
-        if rotation.degrees and (header := message.header).frame_id:
-            child = canonical_frame(header.frame_id) + self._tag
+            turned = encodings.turn_measurement(encodings.decode_measurement(message), correction)
+            message = _with_pixels(message, turned, message.encoding)
+        if moves and (header := message.header).frame_id:
+            child = self._shared.names.canonical(header.frame_id, self._rig)
             message = replace(message, header=replace(header, frame_id=child))
-            info = next((known.message for known in self.infos.values()), None)
-            pose = input_from_canonical(image_size(info) if info else (1, 1), rotation, info)
+            info = self._info(header.frame_id)
+            pose = input_from_canonical(image_size(info) if info else (1, 1), correction, info)
             entry.tf = tf_message(header, child, pose)
         entry.data, entry.correction = serialize(message), correction
+
+    def _decide(self, entry: Entry) -> None:
+        frame, start, stamp_ns = self._frame(entry), time.perf_counter(), entry.stamp_ns
+        if not (decision := self._rig.shared(self, stamp_ns)):
+            info = self._info(entry.message.header.frame_id)
+            self._rig.stream.pixel_aspect = pixel_aspect(info) if info else 1.0
+            decision = self._rig.stream.step(frame, stamp_ns / 1e9, self._level_deg(entry))
+            self._rig.record(self, stamp_ns, decision)
+        corrected = frame.corrected(decision.correction)
+        where = {"topic": entry.connection.topic, "stamp_ns": stamp_ns}
+        self._shared.log.add(decision, time.perf_counter() - start, **where)
+        self._decided.add(stamp_ns, (entry.log_ns, decision.correction))
+        self.apply(entry, decision.correction, corrected)
+
+    def _level_deg(self, entry: Entry) -> float | None:
+        if gravity := self._shared.gravity:
+            try:
+                degrees = gravity.level_deg(entry.message.header.frame_id, entry.stamp_ns)
+                self.levelled += 1
+                return degrees
+            except FocalError as error:
+                self.unlevelled += 1
+                self.gravity_fault = self.gravity_fault or str(error)
+        return None
+
+    def _info(self, frame_id: str) -> Any:
+        """The calibration in that frame, or else any."""
+        infos = (entry.message for entry in self.infos.values())
+        return max(infos, key=lambda info: info.header.frame_id == frame_id, default=None)
+
+    def _frame(self, entry: Entry) -> Frame:
+        frame = decode_picture(entry.message, entry.connection.msgtype)
+        return replace(frame, bits=self.topics.bits.get(entry.connection.topic, 0))
 
     def _with_frame(self, entry: Entry, frame: Frame) -> Any:
         if entry.connection.msgtype != COMPRESSED:
             return _with_pixels(entry.message, frame.pixels, frame.encoding)
-        described, data = encodings.encode_compressed(frame, entry.message, self._lossless)
+        described, data = encodings.encode_compressed(frame, entry.message, self._shared.lossless)
         return replace(entry.message, format=described, data=data)
 
 
-def _decode(entry: Entry) -> Frame:
-    compressed = entry.connection.msgtype == COMPRESSED
-    return (encodings.decode_compressed if compressed else encodings.decode_raw)(entry.message)
-
-
 def _with_pixels(image: Any, pixels: Pixels, encoding: str) -> Any:
-    height, width = pixels.shape[:2]
+    width, height = size_of(pixels)
     layout = {"height": height, "width": width, "step": pixels.nbytes // height, "is_bigendian": 0}
     return replace(image, encoding=encoding, data=pixels.ravel().view("u1"), **layout)

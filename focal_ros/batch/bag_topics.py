@@ -1,112 +1,227 @@
-"""Which topics of a bag belong to one camera, and so must be turned together."""
+"""What each image topic of a bag holds, and which belong to one camera and so turn together."""
 
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from rosbags.rosbag2 import Reader
 
 from focal_ros.errors import FocalError
+from focal_ros.io import encodings
 from focal_ros.io.bags import deserialize, messages
-from focal_ros.io.encodings import ENCODINGS
+from focal_ros.io.frame import Frame
+from focal_ros.stream.gravity import TfLookup
+from focal_ros.stream.kinds import is_flat, is_measurement, named_kind
+from focal_ros.stream.rigs import are_parallel, shared_prefix
 
 IMAGE = "sensor_msgs/msg/Image"
 COMPRESSED = "sensor_msgs/msg/CompressedImage"
 INFO = "sensor_msgs/msg/CameraInfo"
-_SAMPLED = 30  # messages read to learn what a topic carries; its first may be bad
-_Kind = Literal["image", "depth", "info"]
+_SAMPLED = 30  # messages read to learn what a topic carries; its first may be bad, or blank
 
 
-@dataclass
+@dataclass(eq=False)
 class CameraTopics:
     frame_id: str
-    images: list[str] = field(default_factory=list)  # decisions are made on the first
-    depths: list[str] = field(default_factory=list)
+    encoding: str
+    images: list[str] = field(default_factory=list)  # pictures; decisions are made on the first
+    measurements: list[str] = field(default_factory=list)  # turned, with every value kept
     infos: list[str] = field(default_factory=list)
+    info: Any = None  # the first CameraInfo of its pictures
+    bits: dict[str, int] = field(default_factory=dict)  # the range of each 16-bit picture topic
 
 
-class _Topic(NamedTuple):
+@dataclass(eq=False)
+class _Topic:
     name: str
-    kind: _Kind
     frame_id: str
-    messages: int
+    connection: Any
+    kind: str = ""  # `picture`, `measurement`, `unreadable`, or empty while in doubt
+    frame: Frame | None = None  # a sample, if it can be read as a picture
+    flat: bool = False
 
     @property
     def base(self) -> str:
         return self.name.removesuffix("/compressed").removesuffix("/compressedDepth")
 
     @property
+    def namespace(self) -> str:
+        return "".join(self.base.rpartition("/")[:2])
+
+    @property
     def info(self) -> str:
         """Where image_transport would look for its camera_info."""
-        return "".join(self.base.rpartition("/")[:2]) + "camera_info"
+        return self.namespace + "camera_info"
+
+    @property
+    def encoding(self) -> str:
+        return self.frame.encoding if self.frame else ""
+
+    @property
+    def looks(self) -> tuple[bool, bool, bool]:
+        """Signs of a picture, the strongest first: colour, the usual name, and 8 bits."""
+        colour = bool(self.frame and self.frame.order != "mono")
+        narrow = bool(self.frame and self.frame.pixels.itemsize == 1)
+        return colour, self.base.removeprefix(self.namespace).startswith("image"), narrow
 
 
-def find_cameras(reader: Reader, wanted: Collection[str] = ()) -> list[CameraTopics]:
-    """The cameras with a `wanted` image topic, which then leads; all if none is named."""
-    cameras = _group(_camera_topics(reader))
-    known = {topic.lstrip("/"): topic for camera in cameras for topic in camera.images}
-    if not known:
-        raise FocalError("the bag holds no camera images")
+def find_cameras(
+    reader: Reader, wanted: Collection[str] = (), lookup: TfLookup | None = None
+) -> tuple[list[CameraTopics], list[str]]:
+    """The cameras, and a note on each topic that is left alone or whose kind cannot be told.
+
+    If image topics are `wanted`, only their cameras are given, in that order, and they lead.
+    """
+    topics, infos = _sample(reader)
+    readable = {topic.name.lstrip("/"): topic for topic in topics if topic.frame}
     chosen = []
-    for topic in wanted:
-        if (name := topic.strip().lstrip("/")) not in known:
-            listed = ", ".join(known.values())
-            raise FocalError(f"the bag has no images on {topic} (it has: {listed})")
-        chosen.append(known[name])
-    for camera in cameras:
-        camera.images.sort(key=lambda topic: topic not in chosen)
-    return [camera for camera in cameras if not chosen or camera.images[0] in chosen]
+    for name in wanted:
+        if not (topic := readable.get(name.strip().lstrip("/"))):
+            listed = ", ".join(topic.name for topic in readable.values()) or "none"
+            raise FocalError(f"the bag has no images on {name} (it has: {listed})")
+        chosen.append(topic)
+    _settle_kinds(topics, chosen, infos)
+    pictures = chosen + [topic for topic in topics if topic not in chosen]
+    cameras = _group([topic for topic in pictures if topic.kind == "picture"], infos)
+    if not cameras:
+        others = ", ".join(topic.name for topic in readable.values())
+        hint = f"; if one of {others} holds pictures, name it with --topics" if others else ""
+        raise FocalError(f"the bag holds no camera images{hint}")
+    kept = [one for one in cameras if not chosen or one.images[0] in (t.name for t in chosen)]
+    notes = []
+    for topic in (topic for topic in topics if topic.kind != "picture"):
+        owner = None if topic.kind == "unreadable" else _owner(topic, cameras, lookup)
+        if owner:
+            owner.measurements.append(topic.name)
+            if topic.info in infos and not any(topic.info in one.infos for one in cameras):
+                owner.infos.append(topic.info)
+        if owner in kept and not topic.kind:
+            notes.append(
+                f"cannot tell whether {topic.name} holds pictures, so it is turned with "
+                f"{owner.images[0]} and its values are left alone; --topics can name it as one"
+            )
+        elif not owner and not chosen:
+            why = "its format is unknown" if topic.kind == "unreadable" else "it is of no camera"
+            notes.append(f"{topic.name} is left alone: {why}")
+    for topic in topics:
+        for camera in (one for one in kept if topic.name in one.images and not topic.looks[2]):
+            camera.bits[topic.name] = _used_bits(reader, topic)
+    return kept, notes
 
 
-def _group(topics: list[_Topic]) -> list[CameraTopics]:
-    """Images that share a camera_info are one camera; depth joins it by that, or by its frame."""
-    infos = {topic.name: topic.frame_id for topic in topics if topic.kind == "info"}
-    images = [topic for topic in topics if topic.kind == "image"]
-    described = {topic.info for topic in images if topic.frame_id == infos.get(topic.info)}
+def decode_picture(message: Any, msgtype: str) -> Frame:
+    return (encodings.decode_compressed if msgtype == COMPRESSED else encodings.decode_raw)(message)
+
+
+def _settle_kinds(topics: list[_Topic], chosen: list[_Topic], infos: dict[str, Any]) -> None:
+    """A topic in doubt is a picture if that is what its place among the others suggests."""
+    likeliest = sorted(topics, key=lambda t: (t in chosen, not t.flat, t.looks), reverse=True)
+    for topic in (topic for topic in likeliest if topic.frame and topic.kind != "picture"):
+        pictures = [one for one in topics if one.kind == "picture"]
+        near = [one for one in pictures if one.namespace == topic.namespace != "/"]
+        beside = near + [one for one in pictures if one.frame_id == topic.frame_id]
+        colour, usual_name, narrow = topic.looks
+        if topic.kind:
+            is_picture = topic in chosen and not beside
+        elif topic in chosen or any(one.base == topic.base for one in pictures):
+            is_picture = True
+        elif not beside and topic.flat:  # a simulator's, if anything
+            is_picture = colour or (usual_name and not pictures)
+        elif not beside:
+            is_picture = colour or usual_name or narrow or not pictures
+        else:  # image_proc's grey copy, or the second camera of a pair
+            twin = topic.info in infos and any(one.encoding == topic.encoding for one in beside)
+            grey_copy = bool(near) and narrow and not colour
+            plain = usual_name and not (topic.flat or named_kind(topic.name))
+            is_picture = plain and (twin or grey_copy)
+        if is_picture:
+            topic.kind = "picture"
+
+
+def _group(pictures: list[_Topic], infos: dict[str, Any]) -> list[CameraTopics]:
+    """Pictures that share a camera_info are one camera."""
+    frames = {name: info.header.frame_id for name, info in infos.items()}
+    described = {topic.info for topic in pictures if topic.frame_id == frames.get(topic.info)}
     cameras: dict[str, CameraTopics] = {}
-    for topic in images + [topic for topic in topics if topic.kind == "depth"]:
+    for topic in pictures:
         info = topic.info if topic.info in infos else ""
-        if topic.kind == "image":
-            # With `/front`, `/rear` and `/camera_info`, the frames tell whose it is.
-            if info in described and infos[info] and topic.frame_id not in ("", infos[info]):
-                info = ""
-            camera = cameras.setdefault(info or topic.base, CameraTopics(topic.frame_id))
-            camera.images.append(topic.name)
-        else:
-            aligned = (c for c in cameras.values() if c.frame_id == topic.frame_id != "")
-            if not (owner := cameras.get(info or topic.base) or next(aligned, None)):
-                continue
-            camera = owner
-            camera.depths.append(topic.name)
-        if info and info not in camera.infos:
-            camera.infos.append(info)
+        # With `/front`, `/rear` and `/camera_info`, the frames tell whose it is.
+        if info in described and frames[info] and topic.frame_id not in ("", frames[info]):
+            info = ""
+        new = CameraTopics(topic.frame_id, topic.encoding, info=infos.get(info))
+        camera = cameras.setdefault(info or topic.base, new)
+        camera.images.append(topic.name)
+        camera.infos = [info] if info else []
     return list(cameras.values())
 
 
-def _camera_topics(reader: Reader) -> list[_Topic]:
-    """Those with the most messages come first."""
-    found: dict[str, _Topic] = {}
-    for connection in reader.connections:
+def _owner(
+    topic: _Topic, cameras: list[CameraTopics], lookup: TfLookup | None
+) -> CameraTopics | None:
+    """The camera whose frame or namespace it shares, or else one that TF fixes it beside."""
+
+    def ties(camera: CameraTopics) -> tuple[bool, ...]:
+        inside = topic.namespace != "/" and camera.images[0].startswith(topic.namespace)
+        return (
+            camera.frame_id == topic.frame_id != "",
+            topic.info in camera.infos or inside,
+            bool(are_parallel(camera.frame_id, topic.frame_id, lookup)),
+            not topic.frame_id and len(cameras) == 1,
+        )
+
+    best = max(cameras, key=lambda one: (ties(one), shared_prefix(one.images[0], topic.name)))
+    return best if any(ties(best)) else None
+
+
+def _sample(reader: Reader) -> tuple[list[_Topic], dict[str, Any]]:
+    """The image topics, most messages and then colour first; and each topic's first CameraInfo."""
+    topics: dict[str, _Topic] = {}
+    infos: dict[str, Any] = {}
+    for connection in sorted(reader.connections, key=lambda one: (-one.msgcount, one.topic)):
         name = connection.topic
-        if connection.msgtype not in (IMAGE, COMPRESSED, INFO) or name in found:
+        if connection.msgtype not in (IMAGE, COMPRESSED, INFO) or name in topics:
             continue
         for _, _, data in islice(messages(reader, connection), _SAMPLED):
             with suppress(FocalError):
                 message = deserialize(data, connection)
-                if kind := _kind_of(message, connection.msgtype):
-                    found[name] = _Topic(name, kind, message.header.frame_id, connection.msgcount)
+                if connection.msgtype == INFO:
+                    infos.setdefault(name, message)
                     break
-    return sorted(found.values(), key=lambda topic: (-topic.messages, topic.name))
+                new = _Topic(name, message.header.frame_id, connection, "unreadable")
+                _examine(topic := topics.setdefault(name, new), message)
+                if not topic.flat:
+                    break
+    return sorted(topics.values(), key=lambda t: (-t.connection.msgcount, not t.looks[0])), infos
 
 
-def _kind_of(message: Any, msgtype: str) -> _Kind | None:
-    if msgtype == INFO:
-        return "info"
-    if msgtype == IMAGE:
-        is_depth, is_image = message.encoding in ("16UC1", "32FC1"), message.encoding in ENCODINGS
+def _examine(topic: _Topic, message: Any) -> None:
+    """Sets the kind, where the topic alone shows it."""
+    raw = topic.connection.msgtype == IMAGE
+    if raw and message.encoding not in encodings.ENCODINGS:
+        encodings.decode_measurement(message)
+        topic.kind = "measurement"
+    elif not raw and "compressedDepth" in message.format:
+        topic.kind = "measurement"
     else:
-        is_depth = "compressedDepth" in message.format
-        is_image = bytes(message.data[:2]) in (b"\xff\xd8", b"\x89P", b"II", b"MM")
-    return "depth" if is_depth else "image" if is_image else None
+        topic.frame = frame = decode_picture(message, topic.connection.msgtype)
+        lossy = not raw and bytes(message.data[:2]) == b"\xff\xd8"
+        topic.flat, named = not lossy and is_flat(frame), named_kind(topic.name)
+        shows_picture = named == "picture" or (not named and (lossy or frame.order != "mono"))
+        if is_measurement(topic.name, frame):
+            topic.kind = "measurement"
+        else:
+            topic.kind = "picture" if shows_picture and not topic.flat else ""
+
+
+def _used_bits(reader: Reader, topic: _Topic) -> int:
+    """The range of a whole 16-bit topic, whose first frames may be dark."""
+    bits = 0
+    for connection, _, data in messages(reader, topic.connection):
+        with suppress(FocalError):
+            frame = decode_picture(deserialize(data, connection), connection.msgtype)
+            bits = max(bits, frame.used_bits)
+        if bits == 16:
+            break
+    return bits

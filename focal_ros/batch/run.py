@@ -1,7 +1,10 @@
 """One run over photos, videos and bags."""
 
+import sys
 from collections.abc import Collection, Sequence
 from functools import partial
+
+from tqdm import tqdm
 
 from focal_ros.batch.outputs import Outputs
 from focal_ros.batch.photos import canonicalize_photos
@@ -31,3 +34,5 @@ def canonicalize_all(
                 from focal_ros.batch.bag import canonicalize_bag  # rosbags is slow to import
 
                 line.update(canonicalize_bag(source, new_stream, outputs, lossless, topics))
+                for note in line.get("notes", ()):
+                    tqdm.write(f"focal: {source.path}: {note}", file=sys.stderr)

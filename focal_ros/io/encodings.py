@@ -1,6 +1,8 @@
 """sensor_msgs images to arrays. Messages are duck-typed: rclpy's and rosbags' both work."""
 
+import io
 import math
+import re
 from typing import Any
 
 import cv2
@@ -10,7 +12,7 @@ from focal_ros.arrays import Pixels, check_size
 from focal_ros.errors import FocalError
 from focal_ros.io.codecs import decode_stored, encode, opened
 from focal_ros.io.frame import LAYOUTS, Frame
-from focal_ros.transforms.rotation import Rotation
+from focal_ros.transforms.correction import Correction
 
 # ROS names a Bayer pattern from the first pixel; OpenCV from the second of the second row.
 _BAYER = {
@@ -32,6 +34,7 @@ _PACKED_YUV = {
 _PLANAR_YUV = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
 ENCODINGS = (*LAYOUTS, *_BAYER, *_PACKED_YUV, *_PLANAR_YUV)
 DEPTH_ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
+_NUMBERS = {"8SC1": "i1", "16SC1": "i2", "32SC1": "i4", "32FC1": "f4", "64FC1": "f8"}
 
 
 def decode_raw(message: Any) -> Frame:
@@ -72,12 +75,18 @@ def encode_compressed(frame: Frame, like: Any, lossless: bool) -> tuple[str, byt
     return f"{frame.encoding}; {codec} compressed {stored}", encode(frame, f".{codec}")
 
 
-def turn_compressed_depth(message: Any, rotation: Rotation) -> bytes:
-    """Turns compressedDepth data: 12 bytes of scale, then a PNG in which 0 is invalid."""
+def turn_compressed_measurement(message: Any, correction: Correction) -> tuple[str, bytes]:
+    """The `format` and `data` of turned depth or a turned mask, as a PNG with the same values."""
     data = memoryview(message.data).tobytes()
-    scale, png = data[:12], data[12:]
-    with opened(png, ("PNG",)):
-        return scale + encode(Frame.of(turn_depth(decode_stored(png), rotation)), ".png")
+    is_depth = "compressedDepth" in message.format
+    scale, data = (data[:12], data[12:]) if is_depth else (b"", data)
+    with opened(data, ("PNG",) if is_depth else ("JPEG", "PNG", "TIFF")) as image:
+        if image.mode == "P":  # OpenCV would give the palette's colours in place of the ids
+            correction(image, picture=False).save(buffer := io.BytesIO(), "PNG")
+            data = buffer.getvalue()
+        else:
+            data = encode(Frame.of(correction.of_values(decode_stored(data)), "bgr"), ".png")
+    return re.sub("jpe?g|tiff", "png", message.format), scale + data
 
 
 def decode_depth(message: Any) -> Pixels:
@@ -88,9 +97,19 @@ def decode_depth(message: Any) -> Pixels:
     return _view(message, DEPTH_ENCODINGS[message.encoding])
 
 
-def turn_depth(depth: Pixels, rotation: Rotation) -> Pixels:
-    """Never blends two depths. New corners are invalid: 0 in uint16 and NaN in float32."""
-    return rotation(depth, nearest=True, fill=math.nan if depth.dtype.kind == "f" else 0)
+def decode_measurement(message: Any) -> Pixels:
+    """The values of depth or a mask: any plain encoding, or one channel of any OpenCV type."""
+    if message.encoding in LAYOUTS:
+        return decode_raw(message).pixels
+    if message.encoding not in _NUMBERS:
+        known = ", ".join([*_NUMBERS, *LAYOUTS])
+        raise FocalError(f"unknown encoding of values {message.encoding!r:.40} (known: {known})")
+    return _view(message, _NUMBERS[message.encoding])
+
+
+def turn_measurement(values: Pixels, correction: Correction) -> Pixels:
+    """Never blends two values. New corners are invalid: NaN among floats, and else 0."""
+    return correction.of_values(values, math.nan if values.dtype.kind == "f" else 0)
 
 
 def _view(message: Any, sample: str, channels: int = 1) -> Pixels:

@@ -1,6 +1,7 @@
 """An image in the channel order and depth that its camera or file gave it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import cv2
@@ -35,6 +36,7 @@ class Frame:
 
     pixels: Pixels
     encoding: str = "rgb8"
+    bits: int = 0  # of a 16-bit sample that the sensor fills; 0 if only this frame can tell
 
     @classmethod
     def of(cls, pixels: Pixels, order: str = "rgb") -> "Frame":
@@ -50,11 +52,18 @@ class Frame:
     def order(self) -> str:
         return LAYOUTS[self.encoding][0]
 
+    @cached_property
+    def used_bits(self) -> int:
+        """An 8, 10, 12 or 14-bit sensor leaves the high bits of 16 unused, and would look black."""
+        if self.pixels.itemsize == 1:
+            return 8
+        return self.bits or max(8, (int(self.pixels.max()).bit_length() + 1) // 2 * 2)
+
     def rgb(self, side: int | None = None) -> Rgb:
         """What models see, (H, W, 3); with `side`, shrunk as `arrays.thumbnail` does."""
         pixels = self.pixels if side is None else thumbnail(self.pixels, side)
         if pixels.itemsize == 2:
-            pixels = (pixels >> (8 - self._spare_bits())).astype(np.uint8)
+            pixels = (pixels >> (self.used_bits - 8)).astype(np.uint8)
         if self.order != "rgb":
             pixels = cv2.cvtColor(pixels, _TO_RGB[self.order])
         return pixels
@@ -72,12 +81,9 @@ class Frame:
             return self
         if self.order.startswith("bgr"):
             correction = correction.bgr()
-        if spare := self._spare_bits():
-            return Frame(correction.of_picture(self.pixels << spare) >> spare, self.encoding)
-        return Frame(correction.of_picture(self.pixels), self.encoding)
-
-    def _spare_bits(self) -> int:
-        """High bits that an 8, 10, 12 or 14-bit sensor leaves unused in 16; it would look black."""
         if self.pixels.itemsize == 1:
-            return 0
-        return min(8, (16 - int(self.pixels.max()).bit_length()) // 2 * 2)
+            return Frame(correction.of_picture(self.pixels), self.encoding)
+        bits = max(self.used_bits, correction.sample_bits)
+        if spare := 16 - bits:
+            return Frame(correction.of_picture(self.pixels << spare) >> spare, self.encoding, bits)
+        return Frame(correction.of_picture(self.pixels), self.encoding, bits)

@@ -9,23 +9,29 @@ from rclpy.clock import Clock, JumpThreshold
 from rclpy.clock_type import ClockType
 from rclpy.duration import Duration
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from std_srvs.srv import SetBool
+from tf2_msgs.msg import TFMessage
 
 from focal_ros.canonicalizer import Canonicalizer
 from focal_ros.errors import FocalError
 from focal_ros.io.encodings import decode_raw
+from focal_ros.io.tf_tree import TfTree
 from focal_ros.label_files import chosen_labels
 from focal_ros.nodes.health import describe
 from focal_ros.nodes.images import image_message
 from focal_ros.nodes.lifecycle import free_memory, refuse_invalid_transitions
 from focal_ros.nodes.messages import canonical_header, decision_message, labels_message
 from focal_ros.nodes.parameters import Parameters
-from focal_ros.nodes.pipeline import Pipeline
+from focal_ros.nodes.pipeline import Pipeline, Shared
 from focal_ros.nodes.runtime import run
 from focal_ros.nodes.tf import TfListener, TfPublisher
 from focal_ros.nodes.waiting import result_of
 from focal_ros.settings.canonicalizer import NodeSettings
 from focal_ros.srv import Canonicalize
+from focal_ros.stream.cameras import Cameras
+from focal_ros.stream.kinds import applied, keeps_values
+from focal_ros.stream.rigs import check_rigs
 from focal_ros.worker import Worker
 
 SUCCESS = TransitionCallbackReturn.SUCCESS
@@ -44,12 +50,17 @@ class CanonicalizerNode(LifecycleNode):
         self._canonicalizer: Canonicalizer | None = None
         self._dropped: WeakSet[object] = WeakSet()  # models that are cleaned up and not yet freed
         self._pipelines: list[Pipeline] = []
+        self._cameras: Cameras | None = None
+        self._mounts = TfTree()  # the static frames, which show what cameras form a rig
         self._tf_in: TfListener | None = None
         self._active = self._passing = False
         self._config = Parameters(self, NodeSettings, self._on_change)
         niceness = 0 if self._config.settings.synchronous else _NICENESS
         self._worker, self._loader = Worker(niceness), Worker(niceness)
         self._tf_out = TfPublisher(self)
+        if len(self._config.settings.cameras) > 1:
+            latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+            self.create_subscription(TFMessage, "/tf_static", self._on_static_frames, latched)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         # A steady clock, so that a paused simulation still gets its warnings.
         self.create_timer(1.0, self._review, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -66,11 +77,14 @@ class CanonicalizerNode(LifecycleNode):
         settings = self._config.settings
         try:
             canonicalizer = self._canonicalizer or self._load()
-            if settings.use_imu or settings.gravity_frame:
+            if settings.uses_gravity:
                 self._tf_in = self._tf_in or TfListener(self)
-            shared = (settings, canonicalizer, self._worker, self._tf_out, self._tf_in)
-            for prefix in [f"{name}/" for name in settings.cameras] or [""]:
-                self._pipelines.append(Pipeline(self, prefix, *shared))
+            self._cameras = Cameras(canonicalizer, settings, self._mounts.lookup)
+            shared = Shared(settings, self._cameras, self._worker, self._tf_out, self._tf_in)
+            prefixes = [f"{name}/" for name in settings.cameras] or [""]
+            for prefix, mount_deg in zip(prefixes, settings.mounts_deg(len(prefixes)), strict=True):
+                self._pipelines.append(Pipeline(self, prefix, mount_deg, shared))
+            check_rigs(settings.rigs, [pipeline.name for pipeline in self._pipelines])
         except Exception as error:  # rclpy would swallow it
             self.get_logger().error(f"cannot configure: {describe(error)}")
             self.on_cleanup(state)  # of the cameras that came before the failure
@@ -92,6 +106,7 @@ class CanonicalizerNode(LifecycleNode):
         if self._canonicalizer:  # freed later: the executor still holds the subscriptions
             self._dropped.add(self._canonicalizer.model)
         self._pipelines, self._canonicalizer, self._active = [], None, False
+        self._cameras = None
         return SUCCESS
 
     on_shutdown = on_cleanup
@@ -118,6 +133,12 @@ class CanonicalizerNode(LifecycleNode):
         if self._tf_in:
             self._tf_in.clear()
 
+    def _on_static_frames(self, message: TFMessage) -> None:
+        for transform in message.transforms:
+            self._mounts.add(transform, static=True)
+        if self._cameras:
+            self._cameras.regroup()
+
     def _review(self) -> None:
         if self._canonicalizer:
             device = self._canonicalizer.model.description
@@ -140,8 +161,8 @@ class CanonicalizerNode(LifecycleNode):
                 if self._canonicalizer is not old:  # cleaned up meanwhile
                     return
                 self._canonicalizer = new
-                for pipeline in self._pipelines:
-                    pipeline.stream.use(new)
+                if cameras := self._cameras:
+                    cameras.use(new)
         except Exception as error:
             self.get_logger().error(f"the new parameters are not in force: {describe(error)}")
 
@@ -166,8 +187,8 @@ class CanonicalizerNode(LifecycleNode):
             raise FocalError("the node is not active")
         frame, header = decode_raw(image), canonical_header(image.header)
         decision = canonicalizer.decide(frame.rgb(canonicalizer.side))
-        pixels = frame.corrected(decision.correction).pixels
-        response.image = image_message(pixels, frame.encoding, header)
+        decision, corrected = applied(decision, frame, keeps_values("", frame))
+        response.image = image_message(corrected.pixels, frame.encoding, header)
         response.labels = labels_message(decision.labels, header)
         response.transform = decision_message(decision, frame.size, image.header)
         response.success = True

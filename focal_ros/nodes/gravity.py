@@ -1,70 +1,81 @@
-"""Which way is up for a camera, from an IMU or from TF."""
+"""Holds each frame until gravity is known at its stamp, since TF and IMUs may arrive after it."""
 
-import math
 from collections import deque
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
 
-import numpy as np
+from rclpy.clock import Clock
+from rclpy.clock_type import ClockType
 from rclpy.node import Node
 from sensor_msgs.msg import Imu
 from std_msgs.msg import Header
 
 from focal_ros.arrays import Floats
-from focal_ros.calibration import rotation_from_gravity
 from focal_ros.errors import FocalError
-from focal_ros.geometry import pose_from
+from focal_ros.nodes.health import Health
 from focal_ros.nodes.qos import MatchingSubscription
 from focal_ros.nodes.tf import TfListener, nanoseconds
+from focal_ros.stream.gravity import Gravity
 
-_STALE_S = 0.5
-_SMOOTHING_S = 0.25  # of a bare accelerometer, which also feels the robot's own motion
-_REMEMBERED = 512  # readings, newest first: a frame arrives after the reading of its own moment
+_TICK_S = 0.004
+# 0.2 s. Counted in ticks, so that a busy node still reads what has arrived before it gives up.
+_WAIT_TICKS = 50
 
-
-class _Reading(NamedTuple):
-    stamp_ns: int
-    frame: str
-    up: Floats  # in that frame
+type Release = Callable[[float | None], None]
 
 
-class Gravity:
+class GravityInput:
     """Reads the `imu` topic if `up_frame` is empty; otherwise that TF frame's z axis is up."""
 
-    def __init__(self, node: Node, tf: TfListener, imu_topic: str, up_frame: str) -> None:
-        self._tf, self._up_frame = tf, up_frame
-        self._readings: deque[_Reading] = deque(maxlen=_REMEMBERED)
-        self.imu = None if up_frame else MatchingSubscription(node, Imu, imu_topic, self._on_imu)
+    def __init__(
+        self, node: Node, tf: TfListener, imu_topic: str, up_frame: str, health: Health, queue: int
+    ) -> None:
+        def lookup(
+            target: str, source: str, stamp_ns: int | None, tolerance_s: float
+        ) -> tuple[Floats, int | None]:
+            found = tf.lookup(target, source, stamp_ns, tolerance_s)
+            return found.target_from_source, found.stamp_ns
 
-    def level_deg(self, header: Header) -> float | None:
-        """The turn that levels this image; None if it looks straight up or down.
+        self._node, self._health = node, health
+        self._gravity = Gravity(lookup, up_frame)
+        self._held: deque[tuple[Header, Release, int]] = deque()  # with the tick to give up at
+        self._ticks = 0
+        steady = Clock(clock_type=ClockType.STEADY_TIME)
+        self.timer = node.create_timer(_TICK_S, self._tick, clock=steady, autostart=False)
+        self.imu = None
+        if not up_frame:
+            self.imu = MatchingSubscription(node, Imu, imu_topic, self._on_imu, 8 * queue + 200)
 
-        Raises `FocalError` if gravity is not known at its stamp.
-        """
-        stamp_ns = nanoseconds(header.stamp)
-        nearest = min(self._readings, key=lambda one: abs(one.stamp_ns - stamp_ns), default=None)
-        if self._up_frame:
-            frame, up = self._up_frame, np.array([0.0, 0.0, 1.0])
-        elif nearest and abs(stamp_ns - nearest.stamp_ns) < _STALE_S * 1e9:
-            _, frame, up = nearest
-        else:
-            raise FocalError(f"no IMU message lies within {_STALE_S} s of the image")
-        if frame != header.frame_id:
-            found = self._tf.lookup(header.frame_id, frame, stamp_ns, _STALE_S)
-            up = found.target_from_source[:3, :3] @ up
-        return rotation_from_gravity(up)
+    def hold(self, header: Header, release: Release) -> None:
+        """Calls `release`, in order, with the turn that levels the frame, or None if unknown."""
+        self._held.append((header, release, self._ticks + _WAIT_TICKS))
+        self._release()
+        if self._held and self.timer.is_canceled():
+            self.timer.reset()
+
+    def clear(self) -> None:
+        self._held.clear()
+
+    def _tick(self) -> None:
+        self._ticks += 1
+        self._release()
+        if not self._held:
+            self.timer.cancel()
+
+    def _release(self) -> None:
+        while self._held:
+            header, release, last_tick = self._held[0]
+            where, level_deg = (header.frame_id, nanoseconds(header.stamp) or None), None
+            with suppress(FocalError):
+                level_deg = self._gravity.level_deg(*where, tolerance_s=0.0)
+            if level_deg is None:
+                if self._ticks < last_tick:
+                    return
+                with self._health.guard("no_gravity", "judging the turn from the image"):
+                    level_deg = self._gravity.level_deg(*where)
+            self._held.popleft()
+            release(level_deg)
 
     def _on_imu(self, imu: Imu) -> None:
-        stamp_ns, q, a = nanoseconds(imu.header.stamp), imu.orientation, imu.linear_acceleration
-        up = np.array([a.x, a.y, a.z])
-        if self._readings and stamp_ns < self._readings[0].stamp_ns:  # time has restarted
-            self._readings.clear()
-        # Drivers without a filter mark the orientation with -1, or just leave it at its default.
-        if imu.orientation_covariance[0] != -1 and 0 < math.hypot(q.x, q.y, q.z) < 1.01:
-            if math.isfinite(q.w):
-                up = pose_from([0, 0, 0], [q.x, q.y, q.z, q.w])[2, :3]
-        elif self._readings:
-            last = self._readings[0]
-            kept = math.exp((last.stamp_ns - stamp_ns) / 1e9 / _SMOOTHING_S)
-            up = kept * last.up + (1 - kept) * up
-        if np.isfinite(up).all():
-            self._readings.appendleft(_Reading(stamp_ns, imu.header.frame_id, up))
+        stamp_ns = nanoseconds(imu.header.stamp) or self._node.get_clock().now().nanoseconds
+        self._gravity.add_imu(imu, stamp_ns)

@@ -10,11 +10,16 @@ from focal_ros.arrays import Size
 from focal_ros.calibration import canonical_frame
 from focal_ros.decision import Decision, Label
 from focal_ros.msg import CanonicalTransform
+from focal_ros.nodes.tf import stamp_message
 
 
 def canonical_header(header: Header) -> Header:
     """The same stamp, in the canonical image's own optical frame."""
     return Header(stamp=header.stamp, frame_id=header.frame_id and canonical_frame(header.frame_id))
+
+
+def header_message(frame_id: str, stamp_ns: int) -> Header:
+    return Header(stamp=stamp_message(stamp_ns), frame_id=frame_id)
 
 
 def labels_message(labels: Iterable[Label], header: Header) -> Classification:

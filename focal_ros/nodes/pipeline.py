@@ -1,6 +1,9 @@
 """One camera's way through the canonicalizer node."""
 
 import time
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticStatus
@@ -9,20 +12,24 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 from vision_msgs.msg import Classification
 
-from focal_ros.canonicalizer import Canonicalizer
+from focal_ros.calibration import pixel_aspect
 from focal_ros.decision import Basis, Decision, Turn
 from focal_ros.io.encodings import decode_compressed, decode_raw
 from focal_ros.io.frame import Frame
 from focal_ros.msg import CanonicalTransform
-from focal_ros.nodes.companions import Companions, Sent
-from focal_ros.nodes.gravity import Gravity
+from focal_ros.nodes.companions import Companions
+from focal_ros.nodes.gravity import GravityInput
 from focal_ros.nodes.health import Health, describe
 from focal_ros.nodes.image_input import ImageInput
 from focal_ros.nodes.images import image_message
-from focal_ros.nodes.messages import canonical_header, decision_message, labels_message
+from focal_ros.nodes.messages import decision_message, header_message, labels_message
 from focal_ros.nodes.tf import TfListener, TfPublisher, nanoseconds
 from focal_ros.settings.canonicalizer import NodeSettings
 from focal_ros.stream import Sighting, Stream
+from focal_ros.stream.cameras import Camera, Cameras
+from focal_ros.stream.history import Sent
+from focal_ros.stream.kinds import applied, keeps_values
+from focal_ros.stream.rigs import CameraFacts
 from focal_ros.worker import Worker
 
 _LIVE_QUEUE = 3  # enough to ride out a late wake-up, and no backlog
@@ -31,29 +38,35 @@ _RETRY_S = 0.5  # after a model error
 _UNTOUCHED = Decision(turn=Turn(0.0, Basis.OFF))
 
 
+@dataclass(frozen=True)
+class Shared:
+    """What the pipelines of one node have in common."""
+
+    settings: NodeSettings
+    cameras: Cameras
+    worker: Worker
+    tf_out: TfPublisher
+    tf_in: TfListener | None
+
+
 class Pipeline:
     """Topics are under `prefix`. Frames flow only once switched on."""
 
-    def __init__(
-        self,
-        node: Node,
-        prefix: str,
-        settings: NodeSettings,
-        canonicalizer: Canonicalizer,
-        worker: Worker,
-        tf_out: TfPublisher,
-        tf_in: TfListener | None,
-    ) -> None:
-        self._node, self._settings, self._worker = node, settings, worker
-        self.stream = Stream(canonicalizer, settings)
-        self._active = self._pass_through = False
-        self._due = self._retry = 0.0  # when the worker may next decide: as a rule, and at all
+    def __init__(self, node: Node, prefix: str, mount_deg: float | None, shared: Shared) -> None:
+        settings = shared.settings
+        self._node, self._settings, self._worker = node, settings, shared.worker
+        self._cameras, self._mount_deg = shared.cameras, mount_deg
+        self.name: str = node.resolve_topic_name(prefix + "image", only_expand=True)
+        self._active = self._pass_through = self._told_of_values = False
+        self._retry = 0.0  # when the worker may next decide, after an error
 
         queue = _BAG_QUEUE if settings.synchronous else _LIVE_QUEUE
         self._input = ImageInput(node, prefix + "image", self._on_image, settings.transport, queue)
-        self._health = Health(node, self._input.topic)
-        self._companions = Companions(node, prefix, tf_out, self._health, queue)
-        self._gravity = tf_in and Gravity(node, tf_in, prefix + "imu", settings.gravity_frame)
+        self._health = health = Health(node, self._input.topic)
+        self._companions = Companions(node, prefix, shared.tf_out, health, queue, self._cameras)
+        self._gravity = shared.tf_in and GravityInput(
+            node, shared.tf_in, prefix + "imu", settings.gravity_frame, health, queue
+        )
         self._publishers = [
             node.create_publisher(kind, f"{prefix}canonical/{topic}", max(queue, 5))
             for kind, topic in (
@@ -70,8 +83,11 @@ class Pipeline:
     def switch(self, active: bool, pass_through: bool) -> None:
         """The old decisions go; the frames' turns stay, for detections that are still to come."""
         self._active, self._pass_through = active, pass_through
-        self._worker.withdraw(self)
-        self.stream.reset()
+        for camera in self._cameras.on(self.name):
+            self._worker.withdraw(camera.own.stream)
+            camera.own.reset()
+        if self._gravity:
+            self._gravity.clear()
 
     def reset(self) -> None:
         self.switch(self._active, self._pass_through)
@@ -80,6 +96,8 @@ class Pipeline:
     def destroy(self) -> None:
         self.switch(False, False)
         self._input.destroy()
+        if self._gravity:
+            self._node.destroy_timer(self._gravity.timer)
         for subscription in self._others:
             subscription.destroy()
         for publisher in self._publishers + self._companions.publishers:
@@ -96,51 +114,94 @@ class Pipeline:
         return self._health.status(pass_through=self._pass_through, **extra)
 
     def _on_image(
-        self, message: Image | CompressedImage, received_ns: int, _publisher: object
+        self, message: Image | CompressedImage, received_ns: int, publisher: Hashable
     ) -> None:
         if not self._active:
             return
         self._health.counts["inputs"] += 1
+        send = partial(self._send, message, received_ns, publisher or message.header.frame_id)
+        if self._gravity and not self._pass_through:
+            self._gravity.hold(message.header, send)
+        else:
+            send(None)
+
+    def _send(
+        self, message: Any, received_ns: int, publisher: Hashable, level_deg: float | None
+    ) -> None:
         with self._health.guard("bad_frames", "dropped a frame"):
-            header = message.header
+            frame_id, stamp_ns = message.header.frame_id, nanoseconds(message.header.stamp)
             raw = isinstance(message, Image)
             frame = decode_raw(message) if raw else decode_compressed(message)
-            decision = _UNTOUCHED if self._pass_through else self._decision(frame, header)
-            corrected = frame.corrected(decision.correction)
+            camera = self._camera(publisher, frame_id, frame.encoding)
+            info = self._companions.info(frame_id)
+            aspect, rig = pixel_aspect(info) if info else 1.0, camera.rig
+            sighting = None
+            decision = _UNTOUCHED if self._pass_through else rig.shared(camera, stamp_ns)
+            if not decision:
+                rig.stream.pixel_aspect = aspect
+                sighting = rig.stream.see(frame, stamp_ns / 1e9, level_deg)
+                if self._settings.synchronous:
+                    self._think(camera, rig.stream, sighting)
+                rig.record(camera, stamp_ns, decision := rig.stream.current())
+            decision, corrected = applied(decision, frame, self._keeps_values(camera, frame))
+
+            seen = (publisher, camera.rig_name, frame_id, stamp_ns, received_ns, frame.size, aspect)
+            output_frame_id = self._cameras.names.canonical(frame_id, camera.rig_name)
+            sent = Sent(*seen, decision.correction.geometry, output_frame_id)
+            self._companions.history.add(sent)
+            header = header_message(output_frame_id, sent.output_ns)
             untouched = corrected is frame and raw and message.encoding == frame.encoding
             if raw and (untouched or self._pass_through):
-                output: Any = message
-                output.header = canonical_header(header)
+                message.header = header
             else:
-                output = image_message(corrected.pixels, frame.encoding, canonical_header(header))
-            self._image_out.publish(output)
+                message = image_message(corrected.pixels, frame.encoding, header)
+            self._image_out.publish(message)
             self._health.counts["frames"] += 1
             self._health.latencies_s.append((time.time_ns() - received_ns) / 1e9)
-            age_s = 0.0 if self._pass_through else self.stream.age_s
-            self._transform_out.publish(decision_message(decision, frame.size, header, age_s))
-            self._companions.follow(Sent(header, frame.size, decision.correction.rotation))
+            age_s = 0.0 if self._pass_through else rig.stream.age_s
+            of_input = header_message(frame_id, sent.output_ns)
+            self._transform_out.publish(decision_message(decision, frame.size, of_input, age_s))
+            self._companions.follow(sent)
 
-    def _decision(self, frame: Frame, header: Header) -> Decision:
-        level_deg = None
-        if self._gravity:
-            with self._health.guard("no_gravity", "judging the turn from the image"):
-                level_deg = self._gravity.level_deg(header)
-        self.stream.pixel_aspect = self._companions.pixel_aspect
-        sighting = self.stream.see(frame, nanoseconds(header.stamp) / 1e9, level_deg)
-        if self._settings.synchronous:
-            self._think(sighting, header)
-            return self.stream.current()
-        decision = self.stream.current()
-        due = self._retry if self.stream.urgent else max(self._due, self._retry)
-        self._worker.offer(self, lambda: self._think(sighting, header), due)
-        return decision
+            if sighting and not self._settings.synchronous:
+                due = self._retry if rig.stream.urgent else max(camera.due, self._retry)
+                think = partial(self._think, camera, rig.stream, sighting, header)
+                self._worker.offer(rig.stream, think, due)
+            elif not self._health.model_error and (
+                self._settings.synchronous or decision.labels is not camera.labels
+            ):
+                self._label(camera, decision, header)
 
-    def _think(self, sighting: Sighting, header: Header) -> None:
-        self._due = time.monotonic() + 1 / self._settings.decision_hz
+    def _camera(self, publisher: Hashable, frame_id: str, encoding: str) -> Camera:
+        """Each publisher on the topic has a stream of its own."""
+
+        def facts() -> CameraFacts:
+            info = self._companions.info(frame_id)
+            return CameraFacts(self.name, frame_id, encoding, info, self._mount_deg)
+
+        known = self._cameras.get(self.name, publisher)
+        return known or self._cameras.add(self.name, publisher, facts)
+
+    def _keeps_values(self, camera: Camera, frame: Frame) -> bool:
+        if camera.is_picture and frame.encoding != "16UC1":
+            return False
+        camera.is_picture = not keeps_values(self._input.topic, frame)
+        if not (camera.is_picture or self._told_of_values):
+            self._told_of_values = True
+            self._node.get_logger().info(
+                f"{self._input.topic} looks like depth or a mask, so its values are left alone"
+            )
+        return not camera.is_picture
+
+    def _think(
+        self, camera: Camera, stream: Stream, sighting: Sighting, header: Header | None = None
+    ) -> None:
+        """`header` is that of the frame's output, if it has gone out."""
+        camera.due = time.monotonic() + 1 / self._settings.decision_hz
         try:
-            decision, fresh = self.stream.think(sighting, published=not self._settings.synchronous)
-            if decision.labels and self._active:
-                self._labels_out.publish(labels_message(decision.labels, canonical_header(header)))
+            decision, fresh = stream.think(sighting, published=header is not None)
+            if header:
+                self._label(camera, decision, header)
         except Exception as error:  # out of memory, say: frames flow on under the last decision
             self._health.model_error = f"the model failed: {describe(error)}"
             self._health.fault("model_errors", self._health.model_error)
@@ -149,3 +210,8 @@ class Pipeline:
         if fresh:
             self._health.model_error = ""
             self._health.counts.update(decisions=1, searches=decision.searched)
+
+    def _label(self, camera: Camera, decision: Decision, header: Header) -> None:
+        camera.labels = decision.labels
+        if decision.labels and self._active:
+            self._labels_out.publish(labels_message(decision.labels, header))

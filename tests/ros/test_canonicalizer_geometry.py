@@ -1,10 +1,11 @@
 """The real node in synchronous mode: what goes with each frame follows that frame's turn."""
 
 import itertools
+import time
 
 import numpy as np
 import pytest
-from feed import Feed, header, set_parameter, turned
+from feed import Feed, header, turned
 from geometry_msgs.msg import Vector3
 from rosgraph_msgs.msg import Clock
 from scipy.spatial.transform import Rotation as Turn
@@ -14,6 +15,7 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2D, Detection2DArray
 
 from focal_ros.io.encodings import decode_depth
+from focal_ros.msg import CanonicalTransform
 from focal_ros.nodes.images import image_message
 from focal_ros.nodes.tf import TfPublisher, matrix_of, stamp_message
 
@@ -43,9 +45,9 @@ def lens(feed):
     def check(image, transform):
         info = feed.at(infos, image.header.stamp)
         assert (info.header, info.width, info.height) == (image.header, image.width, image.height)
-        link = feed.ros.wait_for(
+        (link,) = feed.ros.wait_for(  # tf2 would keep the first of several
             lambda: [t for one in tf for t in one.transforms if t.header == transform.header], "TF"
-        )[-1]
+        )
         assert link.child_frame_id == image.header.frame_id and abs(info.k[1]) < 1e-6
         point = np.array([0.2, -0.1, 1.5, 1])
         seen = info.k.reshape(3, 3) @ np.linalg.solve(matrix_of(link.transform), point)[:3]
@@ -152,10 +154,15 @@ def test_a_clock_jump_forgets_the_turn(feed):
     assert feed.diagnostics[-1].header.stamp.sec == 1
 
 
-def test_gravity_replaces_the_search_unless_the_camera_looks_down(feed, lens):
-    imu, verdicts = feed.publisher(Imu, "imu"), feed.transforms[0]
-    *_, transform = with_imu(feed, imu, lambda at: imu_tilted(100, at), verdicts.GRAVITY)
-    assert transform.rotation_deg == 90
+def test_gravity_replaces_the_search_and_holds_while_the_camera_looks_down(feed, lens):
+    imu, gravity = feed.publisher(Imu, "imu"), CanonicalTransform.GRAVITY
+    *_, transform = with_imu(feed, imu, lambda at: imu_tilted(100, at), gravity)
+    assert transform.rotation_deg == pytest.approx(100)
+
+    def down(stamp_s):
+        return Imu(header=header(stamp_s), linear_acceleration=Vector3(x=0.3, z=-9.8))
+
+    assert with_imu(feed, imu, down, gravity)[2].rotation_deg == pytest.approx(100)
 
     stamp_s = 10 * next(SECONDS)  # a late frame gets the reading of its own moment
     for degrees, after_s in ((0, 0), (180, 0.4)):
@@ -163,33 +170,32 @@ def test_gravity_replaces_the_search_unless_the_camera_looks_down(feed, lens):
         feed.status()
     assert feed.send(turned(CAT, 0, stamp_s=stamp_s))[1].rotation_deg == 0
 
-    def down(stamp_s):
-        return Imu(header=header(stamp_s), linear_acceleration=Vector3(x=0.3, z=-9.8))
-
-    assert with_imu(feed, imu, down, verdicts.SYSTEM_1)[2].verdict == verdicts.SYSTEM_1
-
     eye_from_imu = np.eye(4)
     eye_from_imu[:3, :3] = Turn.from_euler("z", 20, degrees=True).as_matrix()
     TfPublisher(feed.ros.node, static=True).send("eye", "imu", eye_from_imu, stamp_message(0))
-    assert set_parameter(feed.ros, "/bag/canonicalizer", "transforms", ["roll"]).successful
-    sent, image, transform = with_imu(
-        feed, imu, lambda at: imu_tilted(13, at, "imu"), verdicts.GRAVITY
-    )
+    # A calibration of another size, which the next frame must not be described by.
+    lens[0](turned(CAT, 1, stamp_s=next(SECONDS)))
+    sent, image, transform = with_imu(feed, imu, lambda at: imu_tilted(13, at, "imu"), gravity)
     assert transform.rotation_deg == pytest.approx(33, abs=0.1)
     lens[0](sent)
     lens[1](image, transform)
 
 
-def test_a_tf_frame_can_give_gravity(module_ros):
-    module_ros.start("canonicalizer", {"gravity_frame": "odom"}, namespace="/arm")
-    feed, odom_from_eye = Feed(module_ros, "/arm"), np.eye(4)
-    odom_from_eye[:3, :3] = [[0, 0, 1], [0, -1, 0], [1, 0, 0]]  # the image's x axis points up
-    tf = TfPublisher(module_ros.node)
+def test_tf_that_follows_its_image_is_waited_for(module_ros):
+    parameters = {"gravity_frame": "odom", "output_size": "320x320", "top_k": 0}
+    node = module_ros.start("canonicalizer", parameters, namespace="/arm")
+    feed, tf = Feed(module_ros, "/arm"), TfPublisher(module_ros.node)
 
-    def frame():
-        image = turned(CAT, 0)
-        tf.send("odom", "eye", odom_from_eye, image.header.stamp)
-        return image
+    def send(roll_deg):
+        odom_from_eye = np.eye(4)
+        odom_from_eye[:3, :3] = Turn.from_euler("XZ", [-90, -roll_deg], degrees=True).as_matrix()
+        feed.camera.publish(image := turned(CAT, 0, frame_id="wrist"))
+        time.sleep(0.02)
+        tf.send("odom", "wrist", odom_from_eye, image.header.stamp)
+        return feed.at(feed.transforms, image.header.stamp)
 
-    feed.until(frame, lambda: any(t.verdict == t.GRAVITY for t in feed.transforms), "gravity")
-    assert {t.rotation_deg for t in feed.transforms if t.verdict == t.GRAVITY} == {90}
+    module_ros.wait_for(lambda: send(5).verdict == CanonicalTransform.GRAVITY, "gravity")
+    rolls_deg = list(range(10, 181, 17))
+    assert [send(one).rotation_deg for one in rolls_deg] == pytest.approx(rolls_deg, abs=0.2)
+    assert {(image.width, image.height) for image in feed.images} == {(320, 320)}
+    node.interrupt()

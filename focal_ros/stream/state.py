@@ -11,6 +11,7 @@ from focal_ros.glance import Glance
 from focal_ros.io.frame import Frame
 from focal_ros.settings.canonicalizer import StreamSettings
 from focal_ros.transforms.correction import Correction
+from focal_ros.transforms.letterbox import Letterbox
 from focal_ros.transforms.lighting import Lighting
 from focal_ros.transforms.rotation import Rotation, difference_deg
 
@@ -19,6 +20,7 @@ _STALLED_STEP_S = 1 / 30  # the pace assumed of a camera whose stamps do not adv
 _ROLL_DEADBAND_DEG = 2.0
 _ROLL_FOLLOWED_DEG = 30.0  # a larger change of roll is held back like a quarter turn
 _GRAVITY_SWITCH_DEG = 55.0  # past 45, so that a camera held on the diagonal does not flicker
+_LEVEL_DEG = 0.2  # this near a quarter turn, levelling is not worth resampling the image
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,10 @@ class Stream:
     """Call `step` for each frame; or `see` and `current` for each, and `think` in a thread."""
 
     def __init__(self, canonicalizer: Canonicalizer, settings: StreamSettings) -> None:
-        self._canonicalizer, self._settings = canonicalizer, settings
+        self._canonicalizer, self.settings = canonicalizer, settings
+        self.mount_deg = next(iter(settings.mount_deg or canonicalizer.settings.mount_deg), None)
+        self._letterbox = Letterbox(settings.fixed_size or canonicalizer.settings.fixed_size)
+        self._bits = settings.bit_depth  # only grows: a dark frame is no sign of a narrower sensor
         self.pixel_aspect = 1.0  # set it from the calibration, where there is one
         self._lock = threading.Lock()
         self._time_s, self._shot = 0.0, 0
@@ -78,14 +83,21 @@ class Stream:
         return self.current()
 
     def see(self, frame: Frame, stamp_s: float, gravity_deg: float | None = None) -> Sighting:
-        """Takes note of a frame. `gravity_deg` is the turn that levels it, if that is known."""
+        """Takes note of a frame. `gravity_deg` is the turn that levels it, if that is known.
+
+        NaN says that the camera looks along gravity, where the turn stays as it is.
+        """
+        if frame.pixels.itemsize == 2:
+            if self._bits < 16:
+                self._bits = max(self._bits, frame.used_bits)
+            frame = replace(frame, bits=self._bits)
         glance = Glance(frame)
         if self._last and stamp_s < self._last[0] - _REWIND_S:
             self.reset()
         with self._lock:
             if self._last:
                 self._time_s += max(stamp_s - self._last[0], 0) or _STALLED_STEP_S
-                self._shot += glance.is_cut_from(self._last[1], self._settings.change_levels)
+                self._shot += glance.is_cut_from(self._last[1], self.settings.change_levels)
             self._last = (stamp_s, glance)
             self._follow_gravity(gravity_deg if self._canonicalizer.turns else None)
             known = self._degrees if self._by_gravity else None
@@ -95,7 +107,8 @@ class Stream:
         """The decision in force for the frame last seen."""
         with self._lock:
             turn = Turn(self._degrees, Basis.GRAVITY) if self._by_gravity else self._decision.turn
-            correction = Correction(Rotation(self._degrees, self.pixel_aspect), self._lighting())
+            rotation = Rotation(self._degrees, self.pixel_aspect)
+            correction = Correction(rotation, self._lighting(), self._letterbox, self._bits)
             return replace(self._decision, correction=correction, turn=turn)
 
     @property
@@ -120,7 +133,7 @@ class Stream:
             if sighting.shot == self._shot and canonicalizer is self._canonicalizer:
                 self._judged = judged if unchanged else (sighting, decision)
                 cut = self._decided_shot != sighting.shot
-                hold_s = 0.0 if cut else self._settings.hold_s
+                hold_s = 0.0 if cut else self.settings.hold_s
                 self._follow_turn(decision.turn, sighting.time_s, hold_s)
                 self._follow_lighting(decision.correction.lighting, sighting.time_s, hold_s)
                 if cut and not published:
@@ -131,7 +144,7 @@ class Stream:
 
     def _still(self, before: Sighting, now: Sighting) -> bool:
         same_source = (before.gravity_deg is None) == (now.gravity_deg is None)
-        return same_source and not now.glance.differs(before.glance, self._settings.change_levels)
+        return same_source and not now.glance.differs(before.glance, self.settings.change_levels)
 
     def _decide(self, canonicalizer: Canonicalizer, sighting: Sighting) -> Decision:
         rgb = sighting.frame.rgb(canonicalizer.side)
@@ -154,12 +167,17 @@ class Stream:
             self._degrees, self._turn_hold = turn.degrees, _Hold()
 
     def _follow_gravity(self, gravity_deg: float | None) -> None:
-        if gravity_deg is not None:
+        transforms = self._canonicalizer.settings.transforms
+        if self.mount_deg is not None:
+            self._degrees = gravity_deg = self.mount_deg % 360
+        elif gravity_deg is not None and not math.isnan(gravity_deg):
             off_deg = abs(difference_deg(gravity_deg, self._degrees))
-            if "roll" in self._canonicalizer.settings.chosen:
-                self._degrees = gravity_deg
+            quarter = _nearest_quarter(gravity_deg)
+            if "roll" in transforms or not transforms:
+                level = abs(difference_deg(gravity_deg, quarter)) < _LEVEL_DEG
+                self._degrees = quarter if level else gravity_deg
             elif not self._by_gravity or off_deg > _GRAVITY_SWITCH_DEG or self._degrees % 90:
-                self._degrees = _nearest_quarter(gravity_deg)
+                self._degrees = quarter
         self._by_gravity = gravity_deg is not None
 
     def _follow_lighting(self, lighting: Lighting, time_s: float, hold_s: float) -> None:
@@ -176,7 +194,7 @@ class Stream:
 
     def _lighting(self) -> Lighting:
         start, target, since_s = self._glide
-        glide_s = self._settings.glide_s
+        glide_s = self.settings.glide_s
         return start.toward(target, (self._time_s - since_s) / glide_s) if glide_s else target
 
 
