@@ -14,6 +14,7 @@ from focal_ros.errors import FocalError
 from focal_ros.io.frame import Frame
 from focal_ros.settings.canonicalizer import StreamSettings
 from focal_ros.stream import Stream
+from focal_ros.stream.rigs import Rig
 from focal_ros.transforms.lighting import Lighting
 from focal_ros.worker import Worker
 
@@ -142,6 +143,19 @@ def test_a_dark_frame_keeps_the_range_of_its_stream(configured, bit_depth):
     wide = (Frame(view.astype(np.uint16) << 4, "rgb16") for view in views)
     seen = last(StreamSettings(bit_depth=bit_depth), *wide)
     assert narrow.mean() > 1.5 * dark.mean() and np.abs(seen / 16 - narrow).max() < 1.5
+
+
+@pytest.mark.parametrize("stamps_ns", [(0, 0), (10**12, 5)], ids=["zero", "two clocks"])
+def test_a_rig_shares_and_renews_its_decision_whatever_its_stamps(stream, stamps_ns):
+    rig, turns = Rig(stream), []
+    for index, quarters in enumerate((1, 3)):
+        for camera, start_ns in enumerate(stamps_ns):
+            stamp_ns = start_ns and start_ns + index * 10**8
+            if not (decision := rig.shared(camera, stamp_ns)):
+                decision = stream.step(frame(PHOTO, 0 if camera else quarters), stamp_ns / 1e9)
+                rig.record(camera, stamp_ns, decision)
+            turns.append(decision.rotation_deg)
+    assert turns == [90, 90, 270, 270]
 
 
 def test_threads_that_a_workers_job_starts_share_its_low_priority():

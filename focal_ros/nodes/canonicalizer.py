@@ -4,7 +4,7 @@ from concurrent.futures import wait
 from typing import Any
 from weakref import WeakSet
 
-from diagnostic_msgs.msg import DiagnosticArray
+from diagnostic_msgs.msg import DiagnosticArray, KeyValue
 from rclpy.clock import Clock, JumpThreshold
 from rclpy.clock_type import ClockType
 from rclpy.duration import Duration
@@ -31,11 +31,14 @@ from focal_ros.settings.canonicalizer import NodeSettings
 from focal_ros.srv import Canonicalize
 from focal_ros.stream.cameras import Cameras
 from focal_ros.stream.kinds import applied, keeps_values
+from focal_ros.stream.pairing import FrameNames
 from focal_ros.stream.rigs import check_rigs
 from focal_ros.worker import Worker
 
 SUCCESS = TransitionCallbackReturn.SUCCESS
 _NICENESS = 10  # of the model's threads, so that live frames never wait for them
+_FRAME_NAMES = "/canonical_frames"
+_LATCHED = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 _CLOCK_JUMP = JumpThreshold(
     min_forward=Duration(seconds=5), min_backward=Duration(seconds=-0.1), on_clock_change=True
 )
@@ -58,9 +61,14 @@ class CanonicalizerNode(LifecycleNode):
         niceness = 0 if self._config.settings.synchronous else _NICENESS
         self._worker, self._loader = Worker(niceness), Worker(niceness)
         self._tf_out = TfPublisher(self)
+        # Nodes tell each other their TF frames, since their cameras may share a frame_id.
+        taken = self.create_publisher(KeyValue, _FRAME_NAMES, _LATCHED)
+        self._names = names = FrameNames(lambda k, v: taken.publish(KeyValue(key=k, value=v)))
+        self.create_subscription(
+            KeyValue, _FRAME_NAMES, lambda one: names.hear(one.key, one.value), _LATCHED
+        )
         if len(self._config.settings.cameras) > 1:
-            latched = QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-            self.create_subscription(TFMessage, "/tf_static", self._on_static_frames, latched)
+            self.create_subscription(TFMessage, "/tf_static", self._on_static_frames, _LATCHED)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         # A steady clock, so that a paused simulation still gets its warnings.
         self.create_timer(1.0, self._review, clock=Clock(clock_type=ClockType.STEADY_TIME))
@@ -79,7 +87,7 @@ class CanonicalizerNode(LifecycleNode):
             canonicalizer = self._canonicalizer or self._load()
             if settings.uses_gravity:
                 self._tf_in = self._tf_in or TfListener(self)
-            self._cameras = Cameras(canonicalizer, settings, self._mounts.lookup)
+            self._cameras = Cameras(canonicalizer, settings, self._mounts.lookup, self._names)
             shared = Shared(settings, self._cameras, self._worker, self._tf_out, self._tf_in)
             prefixes = [f"{name}/" for name in settings.cameras] or [""]
             for prefix, mount_deg in zip(prefixes, settings.mounts_deg(len(prefixes)), strict=True):

@@ -30,12 +30,13 @@ from focal_ros.stream.cameras import Camera, Cameras
 from focal_ros.stream.history import Sent
 from focal_ros.stream.kinds import applied, keeps_values
 from focal_ros.stream.rigs import CameraFacts
+from focal_ros.transforms.correction import Correction
+from focal_ros.transforms.letterbox import Letterbox
 from focal_ros.worker import Worker
 
 _LIVE_QUEUE = 3  # enough to ride out a late wake-up, and no backlog
 _BAG_QUEUE = 512
 _RETRY_S = 0.5  # after a model error
-_UNTOUCHED = Decision(turn=Turn(0.0, Basis.OFF))
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,8 @@ class Pipeline:
         self._cameras, self._mount_deg = shared.cameras, mount_deg
         self.name: str = node.resolve_topic_name(prefix + "image", only_expand=True)
         self._active = self._pass_through = self._told_of_values = False
+        fitted = Correction(letterbox=Letterbox(settings.fixed_size))  # an encoder may need that
+        self._untouched = Decision(fitted, Turn(0.0, Basis.OFF))
         self._retry = 0.0  # when the worker may next decide, after an error
 
         queue = _BAG_QUEUE if settings.synchronous else _LIVE_QUEUE
@@ -136,7 +139,7 @@ class Pipeline:
             info = self._companions.info(frame_id)
             aspect, rig = pixel_aspect(info) if info else 1.0, camera.rig
             sighting = None
-            decision = _UNTOUCHED if self._pass_through else rig.shared(camera, stamp_ns)
+            decision = self._untouched if self._pass_through else rig.shared(camera, stamp_ns)
             if not decision:
                 rig.stream.pixel_aspect = aspect
                 sighting = rig.stream.see(frame, stamp_ns / 1e9, level_deg)
@@ -150,8 +153,8 @@ class Pipeline:
             sent = Sent(*seen, decision.correction.geometry, output_frame_id)
             self._companions.history.add(sent)
             header = header_message(output_frame_id, sent.output_ns)
-            untouched = corrected is frame and raw and message.encoding == frame.encoding
-            if raw and (untouched or self._pass_through):
+            unmoved = raw and corrected.pixels is frame.pixels
+            if unmoved and (message.encoding == frame.encoding or self._pass_through):
                 message.header = header
             else:
                 message = image_message(corrected.pixels, frame.encoding, header)

@@ -27,11 +27,15 @@ class Camera:
 
 class Cameras:
     def __init__(
-        self, canonicalizer: Canonicalizer, settings: StreamSettings, lookup: TfLookup
+        self,
+        canonicalizer: Canonicalizer,
+        settings: StreamSettings,
+        lookup: TfLookup,
+        names: FrameNames,
     ) -> None:
         self._canonicalizer, self._settings, self._lookup = canonicalizer, settings, lookup
         self._cameras: dict[tuple[str, Hashable], Camera] = {}
-        self.names = FrameNames()
+        self.names = names
 
     def on(self, topic: str) -> list[Camera]:
         return [camera for key, camera in self._cameras.items() if key[0] == topic]

@@ -1,7 +1,7 @@
 """Finding the frame that a message belongs to, and naming the TF frame that they share."""
 
-from collections import defaultdict, deque
-from collections.abc import Hashable
+from collections import deque
+from collections.abc import Callable, Hashable
 
 from focal_ros.calibration import canonical_frame
 
@@ -49,17 +49,29 @@ class Timeline[Value]:
 
 
 class FrameNames:
-    """Cameras that share a frame_id but not a turn get a TF frame each: the second ends in `_2`."""
+    """Cameras that share a frame_id but not a turn get a TF frame each: the second ends in `_2`.
 
-    def __init__(self) -> None:
-        self._rigs: defaultdict[str, list[Hashable]] = defaultdict(list)
+    `announce` is told of each name that is taken and by which rig, for other nodes to `hear`.
+    """
+
+    def __init__(self, announce: Callable[[str, str], None] = lambda name, rig: None) -> None:
+        self._announce = announce
+        self._rigs: dict[str, Hashable] = {}  # by name
 
     def canonical(self, frame_id: str, rig: Hashable) -> str:
         if not frame_id:
             return ""
-        if rig not in (rigs := self._rigs[frame_id]):
-            rigs.append(rig)
+        name, number = canonical_frame(frame_id), 1
+        while self._rigs.get(name, rig) != rig:
+            number += 1
+            name = f"{canonical_frame(frame_id)}_{number}"
+        if name not in self._rigs:
+            self.hear(name, rig)
+            self._announce(name, str(rig))
+        return name
+
+    def hear(self, name: str, rig: Hashable) -> None:
+        """Of two nodes that took a name at once, both let the same one keep it."""
+        self._rigs[name] = min(self._rigs.get(name, rig), rig, key=str)
         if len(self._rigs) > _REMEMBERED:  # some drivers count their frames in the frame_id
             del self._rigs[next(iter(self._rigs))]
-        number = rigs.index(rig) + 1
-        return canonical_frame(frame_id) + (f"_{number}" if number > 1 else "")

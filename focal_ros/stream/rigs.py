@@ -1,7 +1,7 @@
 """Cameras that must share one turn and one lighting decision, such as a stereo pair."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
@@ -18,8 +18,11 @@ from focal_ros.stream.pairing import NEAR_NS, Timeline
 from focal_ros.stream.state import Stream
 
 _TOGETHER_NS = 5_000_000  # stamps this close are of one exposure
+_PATIENCE = 15  # frames, after which a camera that was deciding counts as stopped
 _PARALLEL_DEG = 3.0
 _MAX_BASELINE_M = 1.0
+
+type _Decided = tuple[Decision, Counter[Hashable]]  # and how often each other camera has had it
 
 
 class Rig:
@@ -29,29 +32,43 @@ class Rig:
         self.stream = stream
         if mount_deg is not None:
             stream.mount_deg = mount_deg
-        # By the camera that decided; each decision with the cameras that have had it.
-        self._decided: defaultdict[Hashable, Timeline[tuple[Decision, set[Hashable]]]]
-        self._decided = defaultdict(Timeline)
+        self._decided: defaultdict[Hashable, Timeline[_Decided]] = defaultdict(Timeline)
+        self._last_to_decide: Hashable = None
 
     def reset(self) -> None:
         self.stream.reset()
         self._decided.clear()
 
     def record(self, camera: Hashable, stamp_ns: int, decision: Decision) -> None:
-        self._decided[camera].add(stamp_ns, (decision, {camera}))
+        self._decided[camera].add(stamp_ns, (decision, Counter()))
+        self._last_to_decide = camera
 
     def shared(self, camera: Hashable, stamp_ns: int) -> Decision | None:
         """What another camera decided for this moment. If None, decide and `record` it."""
+        if not (found := self._of_moment(camera, stamp_ns) or self._latest(camera, stamp_ns)):
+            return None
+        decision, served = found
+        served[camera] += 1
+        return replace(decision, searched=False, evaluations=0)
+
+    def _of_moment(self, camera: Hashable, stamp_ns: int) -> _Decided | None:
         others = [line for other, line in self._decided.items() if other != camera]
         for line in sorted(others, key=lambda line: abs(line.nearest_ns(stamp_ns) - stamp_ns)):
             nearest_ns = line.nearest_ns(stamp_ns)
-            decision, served = line.at(nearest_ns)[-1]
+            found = line.at(nearest_ns)[-1]
             # Served once, or a rig whose stamps never advance would never decide again.
-            together = abs(nearest_ns - stamp_ns) <= _TOGETHER_NS and camera not in served
+            together = abs(nearest_ns - stamp_ns) <= _TOGETHER_NS and not found[1][camera]
             if together or 0 < line.last_ns - stamp_ns <= NEAR_NS:
-                served.add(camera)
-                return replace(decision, searched=False, evaluations=0)
+                return found
         return None
+
+    def _latest(self, camera: Hashable, stamp_ns: int) -> _Decided | None:
+        """For a camera whose clock is far behind, which would reset the stream at every frame."""
+        line = self._decided.get(self._last_to_decide)
+        if not line or self._last_to_decide == camera or stamp_ns >= line.last_ns:
+            return None
+        found = line.at(line.last_ns)[-1]
+        return found if found[1][camera] < _PATIENCE else None
 
 
 @dataclass(frozen=True)

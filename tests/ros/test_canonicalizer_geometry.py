@@ -11,6 +11,7 @@ from rosgraph_msgs.msg import Clock
 from scipy.spatial.transform import Rotation as Turn
 from sensor_msgs.msg import CameraInfo, Image, Imu
 from skimage import data as samples
+from std_srvs.srv import SetBool
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2D, Detection2DArray
 
@@ -197,5 +198,7 @@ def test_tf_that_follows_its_image_is_waited_for(module_ros):
     module_ros.wait_for(lambda: send(5).verdict == CanonicalTransform.GRAVITY, "gravity")
     rolls_deg = list(range(10, 181, 17))
     assert [send(one).rotation_deg for one in rolls_deg] == pytest.approx(rolls_deg, abs=0.2)
+    module_ros.call(SetBool, "/arm/canonicalizer/pass_through", data=True)
+    assert feed.send(turned(CAT, 1, frame_id="wrist"))[1].rotation_deg == 0
     assert {(image.width, image.height) for image in feed.images} == {(320, 320)}
     node.interrupt()

@@ -107,6 +107,22 @@ def test_two_cameras_with_one_frame_id_get_a_tf_frame_each(ros):
         check_tf(ros, tf, image, k + 1)
 
 
+def test_another_node_with_known_mounts_does_not_take_that_frames_name(ros):
+    where = {"stamp_s": next(SECONDS), "frame_id": "shared"}
+    Feed(ros, "/front").send(turned(PHOTO, 1, **where))
+    parameters = {"cameras": ["up", "down"], "mount_deg": [0, 180], "top_k": 0}
+    node = ros.start("canonicalizer", parameters, namespace="/second")
+    feeds = [Feed(ros, "/second/up"), Feed(ros, "/second/down")]
+    tf = feeds[0].listen(TFMessage, "/tf")
+    feeds[0].status()  # a moment, for the nodes to hear each other
+    for quarters, feed, number in zip((0, 2), feeds, (2, 3), strict=True):
+        image, transform = feed.send(turned(PHOTO, 1, **where))  # its very first frame
+        assert transform.rotation_deg == 90 * quarters
+        assert image.header.frame_id == f"shared_canonical_{number}"
+        check_tf(ros, tf, image, quarters)
+    node.interrupt()
+
+
 def test_a_stereo_pair_takes_one_decision_and_keeps_its_baseline(ros):
     feeds, infos = [Feed(ros, "/left"), Feed(ros, "/right")], []
     for side, feed in enumerate(feeds):
