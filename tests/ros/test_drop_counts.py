@@ -1,15 +1,19 @@
-"""`dropped_frames` counts the frames that were published and never came."""
+"""`dropped_frames` counts the frames that never came, and a link that loses many is dealt with."""
+
+import time
 
 import numpy as np
+import pytest
 from feed import header
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CompressedImage, Image
 
 from focal_ros.nodes.health import Health
-from focal_ros.nodes.image_input import DropCounter, ImageInput
+from focal_ros.nodes.image_input import ImageInput
 from focal_ros.nodes.images import image_message
+from focal_ros.nodes.link import DropCounter, Link
 
 
 def counted(numbers, publishers=1, senders=None):
@@ -67,18 +71,67 @@ def test_two_real_publishers_on_one_topic_lose_nothing(ros):
     assert senders == senders[:2] * 5 and (senders[0] != senders[1] or senders[0] is None)
 
 
+@pytest.mark.parametrize(
+    ("period_ms", "delay_ms", "slow"),
+    [(250, 300, True), (1000, 5, False), (33, 900, False), (250, -5000, False)],
+    ids=["a full link", "a slow camera", "its clock is behind", "its clock is ahead"],
+)
+def test_a_link_that_holds_the_camera_back_is_slow(period_ms, delay_ms, slow):
+    link = Link()
+    for sent_ms in range(0, 12 * period_ms, period_ms):
+        link.add(sent_ms * 10**6, (sent_ms + delay_ms) * 10**6, gap=0)
+    assert bool(link.trouble()) == slow
+
+
+class Listener:
+    """An `auto` input beside a camera with the given topics."""
+
+    def __init__(self, ros, qos=10, compressed=True):
+        self.raw = ros.node.create_publisher(Image, "image", qos)
+        self.jpeg = compressed and ros.node.create_publisher(CompressedImage, "image/compressed", 9)
+        ros.wait_for(lambda: ros.node.count_publishers("image"), "the camera")
+        ros.wait_for(lambda: not compressed or ros.node.count_publishers("image/compressed"), "it")
+        self.heard = []
+        self.input = ImageInput(
+            ros.node, "image", lambda one, *_: self.heard.append(one), "auto", 3
+        )
+
+    def arrive(self, numbers, waited_s=-60):
+        """Loopback loses nothing on demand, so these come as the middleware would hand them on."""
+        received_ns = time.time_ns() - waited_s * 10**9
+        for number in numbers:
+            info = {"publication_sequence_number": number, "received_timestamp": received_ns}
+            self.input._on_message(Image(), info)
+        return self.input.review()
+
+
 def test_a_best_effort_camera_that_loses_many_frames_earns_advice(ros):
-    frame, heard = image_message(np.zeros((2, 2, 3), np.uint8), "rgb8", header()), []
-    publisher = ros.node.create_publisher(Image, "image", qos_profile_sensor_data)
-    ros.wait_for(lambda: ros.node.count_publishers("image"), "the camera")
-    camera = ImageInput(ros.node, "image", lambda message, *_: heard.append(message), "raw", 1)
-    ros.wait_for(lambda: publisher.publish(frame) or heard, "the first frame")
+    listener = Listener(ros, qos_profile_sensor_data, compressed=False)
+    advice = listener.arrive(range(1, 42, 2))
+    assert "lost 20 of 41 frames on /image" in advice and "make it reliable" in advice
+    assert listener.arrive(range(42, 80)) == ""
 
-    def burst():
-        """A task holds the executor, so all but the last frame overflow the queue."""
-        for _ in range(40):
-            publisher.publish(frame)
 
-    ros.executor.create_task(burst)
-    ros.wait_for(lambda: camera.dropped >= 39, "the drops")
-    assert "make it reliable" in camera.review() and camera.review() == ""
+def test_a_lossy_link_gets_compressed_frames_but_an_outage_or_a_busy_node_does_not(ros):
+    listener = Listener(ros)
+    assert listener.arrive([1, 2, 500]) == listener.arrive(range(501, 540)) == ""
+    assert listener.arrive(range(540, 600, 2), waited_s=1) == ""
+    assert listener.input._source[0] is Image
+    listener.arrive(range(600, 660, 2))
+    ros.wait_for(listener.jpeg.get_subscription_count, "the change")
+    listener.jpeg.publish(CompressedImage(format="jpeg"))
+    ros.wait_for(lambda: isinstance(listener.heard[-1], CompressedImage), "a compressed frame")
+
+
+def test_silent_raw_frames_give_way_only_to_compressed_ones_that_arrive(ros, monkeypatch):
+    monkeypatch.setattr("focal_ros.nodes.image_input._SILENT_S", 0.0)
+    listener = Listener(ros)
+    for _ in range(3):
+        assert "no frames on /image:" in listener.input.review()
+
+    def play():
+        listener.jpeg.publish(CompressedImage(format="jpeg"))
+        listener.input.review()
+        return listener.heard
+
+    assert ros.wait_for(play, "a compressed frame")[0].format == "jpeg"
