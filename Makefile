@@ -35,7 +35,7 @@ build: $(READY)
 	@$(COLCON) --paths . $(QUIETLY)
 
 # It starts afresh, since another Python or ROS cannot be installed over the last.
-$(READY): .python-version pyproject.toml $(WHEELS) tools/complete_wheels.py
+$(READY): .python-version pyproject.toml $(WHEELS) tools/complete_wheels.py $(wildcard tools/*.yaml)
 	@python=$(or $(PYTHON),$$(tools/find_python.sh)) && \
 		"$$python" -m venv --clear $(if $(SOURCED),--system-site-packages) "$(VENV)"
 	rm -rf "$(ROS)" && mkdir "$(ROS)"
