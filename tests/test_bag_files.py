@@ -18,7 +18,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from focal_ros.batch.sources import find_sources
 from focal_ros.errors import FocalError
-from focal_ros.io.bags import read_bag, write_bag
+from focal_ros.io.bags import messages, read_bag, write_bag
 
 STORE, STRING = get_typestore(Stores.ROS2_JAZZY), "std_msgs/msg/String"
 NEVER = {"sec": 0, "nsec": 0}
@@ -71,14 +71,14 @@ def read(path, size=300):
     """The indexes of the messages, each of which must be exact, and the damage."""
     (source,) = find_sources([path])
     with read_bag(source.path) as bag:
-        found = [(log_ns, data) for _, log_ns, data in bag.messages()]
+        found = [(log_ns, data) for _, log_ns, data in messages(bag)]
         assert all(data == payload(int(log_ns), size) for log_ns, data in found)
         return [log_ns for log_ns, _ in found], "; ".join(bag.damage)
 
 
 def copy(path, output):
     with read_bag(path) as bag, write_bag(output, bag) as written:
-        for message in bag.messages():
+        for message in messages(bag):
             written.write(*message)
     return output
 

@@ -17,6 +17,7 @@ from focal_ros.batch.outputs import open_outputs
 from focal_ros.batch.sources import find_sources
 from focal_ros.canonicalizer import Canonicalizer
 from focal_ros.errors import FocalError
+from focal_ros.io.bags import deserialize, make_message, read_bag, serialize
 from focal_ros.io.encodings import decode_compressed, decode_depth, decode_raw
 from focal_ros.settings.canonicalizer import StreamSettings
 from focal_ros.stream import Stream
@@ -160,7 +161,7 @@ def test_topics_choose_cameras(tmp_path, run):
         run(bag, tmp_path / "out", ["/front"])
 
 
-def test_a_damaged_or_interrupted_bag_leaves_nothing(tmp_path, run, configured):
+def test_an_interrupted_bag_leaves_nothing(tmp_path, run, configured):
     def interrupted():
         def step(*_):
             raise KeyboardInterrupt
@@ -171,10 +172,49 @@ def test_a_damaged_or_interrupted_bag_leaves_nothing(tmp_path, run, configured):
     bag = write(tmp_path / "bag", ALL)
     with pytest.raises(KeyboardInterrupt):
         run(bag, tmp_path / "out", new_stream=interrupted)
-    (bag / "bag.mcap").write_bytes((bag / "bag.mcap").read_bytes()[:-999])
-    with pytest.raises(FocalError, match="damaged"):
-        run(bag, tmp_path / "out")
     assert [path.name for path in (tmp_path / "out").iterdir()] == ["results.jsonl"]
+
+
+def test_a_bag_cut_off_by_a_power_loss_is_corrected_as_far_as_it_goes(tmp_path, run):
+    frames = [("/image", image(index, np.rot90(SQUARE), "rgb8")) for index in range(5)]
+    path = write(tmp_path / "bag", frames) / "bag.mcap"
+    path.write_bytes(path.read_bytes()[: SQUARE.nbytes * 7 // 2])
+    (tmp_path / "bag/metadata.yaml").unlink()
+    line = run(tmp_path / "bag", tmp_path / "out")
+    assert line["error"] == "the bag is damaged: bag.mcap: it is cut off"
+    new = read(line["output"])[1]["/image"]
+    assert np.array_equal([decode_raw(one).pixels for one in new], [SQUARE] * 3)
+
+
+def test_recorded_detections_stay_on_their_objects(tmp_path, run):
+    def vision(name, *fields):
+        return make_message(f"vision_msgs/msg/{name}", *fields)
+
+    turn = make("geometry_msgs/Quaternion", 0, 0, 0, 1)
+    pose = make("geometry_msgs/Pose", make("geometry_msgs/Point", 1.0, 0.0, 2.0), turn)
+    estimate = make("geometry_msgs/PoseWithCovariance", pose, np.diag([9.0, 1, 1, 1, 1, 1]).ravel())
+    result = vision("ObjectHypothesisWithPose", vision("ObjectHypothesis", "cat", 0.5), estimate)
+    box = vision("BoundingBox2D", vision("Pose2D", vision("Point2D", 30, 50), 0), 20, 40)
+    found = vision(
+        "Detection2DArray", header(0), [vision("Detection2D", header(0), [result], box, "")]
+    )
+    frame = image(0, np.rot90(SQUARE[:160]), "rgb8")
+    with Writer(tmp_path / "bag", version=9) as writer:
+        for topic, message in ("/image", frame), ("/boxes", found):
+            kind = {"msgdef": "", "rihs01": "RIHS01_" + "1" * 64}
+            writer.write(
+                writer.add_connection(topic, message.__msgtype__, **kind), 1, serialize(message)
+            )
+    with read_bag(run(tmp_path / "bag", tmp_path / "out")["output"]) as bag:
+        new = {one.topic: deserialize(data, one) for one, _, data in bag.messages()}
+    (moved,) = new["/boxes"].detections
+    assert new["/boxes"].header == moved.header == new["/image"].header
+    # A quarter turn clockwise takes the left edge to the top, and the camera's x axis to its y.
+    centre, estimate = moved.bbox.center, moved.results[0].pose
+    assert (centre.position.x, centre.position.y, centre.theta) == pytest.approx((192 - 50, 30, 0))
+    assert (moved.bbox.size_x, moved.bbox.size_y) == pytest.approx((40, 20))
+    place = estimate.pose.position
+    assert (place.x, place.y, place.z, estimate.covariance[7]) == pytest.approx((0, 1, 2, 9))
 
 
 def test_a_camera_info_belongs_to_the_image_in_its_frame(tmp_path, run):

@@ -7,10 +7,12 @@ import sys
 import time
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
 from skimage import data as photos
+from test_videos import write as write_video
 
 from focal_ros.batch.outputs import open_outputs
 from focal_ros.batch.run import canonicalize_all
@@ -19,6 +21,7 @@ from focal_ros.canonicalizer import Canonicalizer
 from focal_ros.cli.main import main
 from focal_ros.errors import FocalError
 from focal_ros.io.images import read_image, write_image
+from focal_ros.io.videos import Video
 from focal_ros.label_files import chosen_labels
 from focal_ros.settings.canonicalizer import StreamSettings
 
@@ -163,3 +166,30 @@ def test_the_summary_counts_all_that_is_passed_over(tmp_path, capsys):
         summary = "1 of 1 inputs done, 5 passed over (2 .dng, 1 hidden, 1 linked folder, 1 .txt)"
         assert capsys.readouterr().out.startswith(summary)
     assert (tmp_path / "in/out/a.png").stat().st_mtime == (tmp_path / "in/a.png").stat().st_mtime
+
+
+def test_depth_and_masks_among_photos_keep_their_values(tmp_path, configured):
+    depth = UPRIGHT[..., 0] // np.uint16(8) + 300
+    mask = np.zeros(UPRIGHT.shape[:2], np.uint8)
+    mask[50:90, 30:70] = 3
+    for name, pixels in ("depth/0.png", depth), ("0_ids.png", mask):
+        write_image(tmp_path / "in" / name, pixels)
+    for quarters, mount in enumerate([(), 90]):
+        with open_outputs(out := tmp_path / str(quarters), lambda _: None) as outputs:
+            canonicalizer = configured(mount_deg=mount, top_k=0)
+            canonicalize_all(find_sources([tmp_path / "in"]), canonicalizer, SETTINGS, outputs)
+        for line, pixels in zip(lines_of(out / "results.jsonl"), (mask, depth), strict=True):
+            assert np.array_equal(read_image(Path(line["output"])).pixels, turned(pixels, quarters))
+            assert "depth or a mask" in line["notes"][0] and line["gamma"] == 1
+
+
+def test_a_mount_and_a_fixed_size_apply_to_photos_and_videos(tmp_path):
+    write_image(tmp_path / "in/a.png", UPRIGHT)
+    write_video(tmp_path / "in/b.mp4", [UPRIGHT] * 2)
+    flags = "--mount-deg=90", "--output-size=128x128", "--transforms=rotation", "--top-k=0"
+    assert main(["canonicalize", f"{tmp_path}/in", f"--out={tmp_path}/out", *flags]) == 0
+    expected = np.zeros((128, 128, 3), np.uint8)
+    expected[:, 16:112] = cv2.resize(turned(UPRIGHT), (96, 128), interpolation=cv2.INTER_AREA)
+    video = [timed.frame for timed in Video(tmp_path / "out/b.mp4")]
+    for frame in (read_image(tmp_path / "out/a.png"), *video):
+        assert frame.size == (128, 128) and cv2.PSNR(frame.rgb(), expected) > 27

@@ -14,7 +14,8 @@ from focal_ros.batch.outputs import Outputs
 from focal_ros.batch.records import frame_log
 from focal_ros.batch.sources import Source
 from focal_ros.errors import FocalError
-from focal_ros.io.bags import BagCopy, deserialize, messages, read_bag, serialize, write_bag
+from focal_ros.io.bag_videos import DecodedBag
+from focal_ros.io.bags import BagCopy, deserialize, read_bag, serialize, write_bag
 from focal_ros.stream import Stream
 from focal_ros.stream.gravity import TfLookup
 from focal_ros.stream.pairing import FrameNames
@@ -37,23 +38,29 @@ def canonicalize_bag(
     """Returns the bag's line of results."""
     with read_bag(source.path) as reader:
         sensors = BagGravity(reader, new_stream().settings)
-        found, notes = find_cameras(reader, topics, sensors.tf.lookup)
+        decoded = DecodedBag(reader)
+        found, notes = find_cameras(decoded, topics, sensors.tf.lookup)
         path, log_path = outputs.claim(source, ""), outputs.claim(source, ".frames.jsonl")
         with frame_log(log_path) as log, write_bag(path, reader) as bag:
             shared = Shared(log, lossless, sensors.gravity, FrameNames())
             cameras = _in_rigs(found, new_stream, sensors.tf.lookup, shared, bool(topics))
-            rewriter = _Rewriter(cameras, bag)
+            rewriter = _Rewriter(cameras, bag, decoded)
             total = reader.message_count
-            for message in tqdm(messages(reader), None, total, False, unit="message", disable=None):
+            messages = decoded.read([topic for camera in found for topic in camera.all])
+            for message in tqdm(messages, None, total, False, unit="message", disable=None):
                 sensors.add(*message)
                 rewriter.add(Entry(*message))
             rewriter.finish()
-            notes += _gravity_notes(cameras)
+            notes += _gravity_notes(cameras) + decoded.notes
+            log.flush()
     line = log.summary() | {"output": path, "frame_results": log_path}
     if notes:
         line["notes"] = notes
+    errors = [f"the bag is damaged: {'; '.join(decoded.damage)}"] if decoded.damage else []
     if rewriter.faults:
-        line["error"] = f"{rewriter.faults} bad messages were copied as they are; {rewriter.fault}"
+        errors.append(f"{rewriter.faults} bad messages were copied as they are; {rewriter.fault}")
+    if errors:
+        line["error"] = "; ".join(errors)
     return line
 
 
@@ -97,14 +104,10 @@ def _gravity_notes(cameras: list[BagCamera]) -> list[str]:
 
 
 class _Rewriter:
-    def __init__(self, cameras: list[BagCamera], bag: BagCopy) -> None:
+    def __init__(self, cameras: list[BagCamera], bag: BagCopy, decoded: DecodedBag) -> None:
         self.faults, self.fault = 0, ""
-        self._bag = bag
-        self._cameras = {
-            topic: camera
-            for camera in cameras
-            for topic in (*camera.topics.images, *camera.topics.measurements, *camera.topics.infos)
-        }
+        self._bag, self._decoded = bag, decoded
+        self._cameras = {topic: camera for camera in cameras for topic in camera.topics.all}
         self._waiting: deque[Entry] = deque()
         self._waiting_bytes = 0
         self._described: dict[str, Correction] = {}  # what each camera_info topic last described
@@ -112,7 +115,7 @@ class _Rewriter:
 
     def add(self, entry: Entry) -> None:
         topic = entry.connection.topic
-        if camera := self._cameras.get(topic):
+        if (camera := self._cameras.get(topic)) and not self._decoded.is_packet(entry.connection):
             with entry.spared():
                 entry.message = deserialize(entry.data, entry.connection)
                 if topic == camera.topics.images[0]:
@@ -169,6 +172,6 @@ class _Rewriter:
             if link not in self._on_tf:
                 self._on_tf.append(link)
                 self._bag.write_tf(entry.log_ns, entry.tf)
-        self._bag.write(entry.connection, entry.log_ns, entry.data)
+        self._decoded.write(self._bag, entry.connection, entry.log_ns, entry.data)
         if entry.message and topic in self._cameras[topic].topics.infos:
             self._described[topic] = geometry

@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from focal_ros.arrays import Pixels, size_of
+from focal_ros.batch.bag_detections import turn_detections
 from focal_ros.batch.bag_topics import COMPRESSED, INFO, CameraTopics, decode_picture
 from focal_ros.batch.records import FrameLog
 from focal_ros.calibration import image_size, input_from_canonical, pixel_aspect, turn_camera_info
 from focal_ros.errors import FocalError
 from focal_ros.io import encodings
-from focal_ros.io.bags import serialize, tf_message
+from focal_ros.io.bags import DETECTIONS_TYPE, serialize, tf_message
 from focal_ros.io.frame import Frame
 from focal_ros.io.tf_tree import nanoseconds
 from focal_ros.stream.gravity import Gravity
@@ -71,6 +72,7 @@ class BagCamera:
         self._rig, self._leader, self._shared = rig, leader, shared
         self._decided: Timeline[tuple[int, Correction]] = Timeline()  # with their log times
         self._last: Entry | None = None
+        self._size = (1, 1)  # of the frame last decided
 
     def rewrite(self, entry: Entry) -> None:
         """Any message but a leading frame takes the decision nearest in stamp, then in log time."""
@@ -101,21 +103,25 @@ class BagCamera:
         if correction.is_identity or not (is_picture or moves):
             entry.correction = correction
             return
+        header, child = message.header, ""
+        if moves:
+            info = self._info(header.frame_id)
+            pose = input_from_canonical(image_size(info) if info else (1, 1), correction, info)
+            child = header.frame_id and self._shared.names.canonical(header.frame_id, self._rig)
         if is_picture:
             message = self._with_frame(entry, corrected or self._frame(entry).corrected(correction))
         elif msgtype == INFO:
             message = turn_camera_info(message, image_size(message), correction)
+        elif msgtype == DETECTIONS_TYPE:
+            message = turn_detections(message, self._size, correction, pose, child)
         elif msgtype == COMPRESSED:
             described, data = encodings.turn_compressed_measurement(message, correction)
             message = replace(message, format=described, data=data)
         else:
             turned = encodings.turn_measurement(encodings.decode_measurement(message), correction)
             message = _with_pixels(message, turned, message.encoding)
-        if moves and (header := message.header).frame_id:
-            child = self._shared.names.canonical(header.frame_id, self._rig)
+        if child:
             message = replace(message, header=replace(header, frame_id=child))
-            info = self._info(header.frame_id)
-            pose = input_from_canonical(image_size(info) if info else (1, 1), correction, info)
             entry.tf = tf_message(header, child, pose)
         entry.data, entry.correction = serialize(message), correction
 
@@ -126,7 +132,7 @@ class BagCamera:
             self._rig.stream.pixel_aspect = pixel_aspect(info) if info else 1.0
             decision = self._rig.stream.step(frame, stamp_ns / 1e9, self._level_deg(entry))
             self._rig.record(self, stamp_ns, decision)
-        corrected = frame.corrected(decision.correction)
+        corrected, self._size = frame.corrected(decision.correction), frame.size
         where = {"topic": entry.connection.topic, "stamp_ns": stamp_ns}
         self._shared.log.add(decision, time.perf_counter() - start, **where)
         self._decided.add(stamp_ns, (entry.log_ns, decision.correction))

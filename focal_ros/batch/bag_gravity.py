@@ -3,9 +3,8 @@
 from contextlib import suppress
 from typing import Any
 
-from rosbags.rosbag2 import Reader
-
 from focal_ros.errors import FocalError
+from focal_ros.io.bag_reader import Bag
 from focal_ros.io.bags import TF_TYPE, deserialize, messages
 from focal_ros.io.tf_tree import TfTree, nanoseconds
 from focal_ros.settings.canonicalizer import StreamSettings
@@ -17,7 +16,7 @@ _IMU = "sensor_msgs/msg/Imu"
 class BagGravity:
     """Knows the static frames from the start, wherever in the bag they were logged."""
 
-    def __init__(self, reader: Reader, settings: StreamSettings) -> None:
+    def __init__(self, reader: Bag, settings: StreamSettings) -> None:
         self.tf = TfTree()
         self.gravity = None
         self._types = {TF_TYPE} if settings.gravity_frame else {TF_TYPE, _IMU}

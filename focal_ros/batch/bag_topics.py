@@ -1,16 +1,16 @@
 """What each image topic of a bag holds, and which belong to one camera and so turn together."""
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
-from rosbags.rosbag2 import Reader
-
 from focal_ros.errors import FocalError
 from focal_ros.io import encodings
-from focal_ros.io.bags import deserialize, messages
+from focal_ros.io.bag_videos import DecodedBag
+from focal_ros.io.bags import DETECTIONS_TYPE, deserialize
 from focal_ros.io.frame import Frame
 from focal_ros.stream.gravity import TfLookup
 from focal_ros.stream.kinds import is_flat, is_measurement, named_kind
@@ -29,8 +29,13 @@ class CameraTopics:
     images: list[str] = field(default_factory=list)  # pictures; decisions are made on the first
     measurements: list[str] = field(default_factory=list)  # turned, with every value kept
     infos: list[str] = field(default_factory=list)
+    detections: list[str] = field(default_factory=list)  # in the pixels of the first image
     info: Any = None  # the first CameraInfo of its pictures
     bits: dict[str, int] = field(default_factory=dict)  # the range of each 16-bit picture topic
+
+    @property
+    def all(self) -> list[str]:
+        return [*self.images, *self.measurements, *self.infos, *self.detections]
 
 
 @dataclass(eq=False)
@@ -41,10 +46,11 @@ class _Topic:
     kind: str = ""  # `picture`, `measurement`, `unreadable`, or empty while in doubt
     frame: Frame | None = None  # a sample, if it can be read as a picture
     flat: bool = False
+    is_video: bool = False
 
     @property
     def base(self) -> str:
-        return self.name.removesuffix("/compressed").removesuffix("/compressedDepth")
+        return re.sub("/(compressed|compressedDepth|ffmpeg|foxglove)$", "", self.name)
 
     @property
     def namespace(self) -> str:
@@ -68,7 +74,7 @@ class _Topic:
 
 
 def find_cameras(
-    reader: Reader, wanted: Collection[str] = (), lookup: TfLookup | None = None
+    reader: DecodedBag, wanted: Collection[str] = (), lookup: TfLookup | None = None
 ) -> tuple[list[CameraTopics], list[str]]:
     """The cameras, and a note on each topic that is left alone or whose kind cannot be told.
 
@@ -88,7 +94,8 @@ def find_cameras(
     if not cameras:
         others = ", ".join(topic.name for topic in readable.values())
         hint = f"; if one of {others} holds pictures, name it with --topics" if others else ""
-        raise FocalError(f"the bag holds no camera images{hint}")
+        causes = "".join(f"; {cause}" for cause in reader.notes + reader.damage)
+        raise FocalError(f"the bag holds no camera images{hint}{causes}")
     kept = [one for one in cameras if not chosen or one.images[0] in (t.name for t in chosen)]
     notes = []
     for topic in (topic for topic in topics if topic.kind != "picture"):
@@ -108,7 +115,7 @@ def find_cameras(
     for topic in topics:
         for camera in (one for one in kept if topic.name in one.images and not topic.looks[2]):
             camera.bits[topic.name] = _used_bits(reader, topic)
-    return kept, notes
+    return kept, notes + _add_detections(reader, cameras)
 
 
 def decode_picture(message: Any, msgtype: str) -> Frame:
@@ -175,7 +182,24 @@ def _owner(
     return best if any(ties(best)) else None
 
 
-def _sample(reader: Reader) -> tuple[list[_Topic], dict[str, Any]]:
+def _add_detections(reader: DecodedBag, cameras: list[CameraTopics]) -> list[str]:
+    """Each topic joins the one camera whose frame it names. Returns a note on each other."""
+    notes = []
+    for connection in (one for one in reader.connections if one.msgtype == DETECTIONS_TYPE):
+        owners = []
+        for _, _, data in islice(reader.messages(connection), _SAMPLED):
+            with suppress(FocalError):
+                frame_id = deserialize(data, connection).header.frame_id
+                owners = [camera for camera in cameras if frame_id in ("", camera.frame_id)]
+                break
+        if len(owners) == 1:
+            owners[0].detections.append(connection.topic)
+        elif connection.msgcount:
+            notes.append(f"{connection.topic} is left alone: its frame is not that of one camera")
+    return notes
+
+
+def _sample(reader: DecodedBag) -> tuple[list[_Topic], dict[str, Any]]:
     """The image topics, most messages and then colour first; and each topic's first CameraInfo."""
     topics: dict[str, _Topic] = {}
     infos: dict[str, Any] = {}
@@ -183,13 +207,14 @@ def _sample(reader: Reader) -> tuple[list[_Topic], dict[str, Any]]:
         name = connection.topic
         if connection.msgtype not in (IMAGE, COMPRESSED, INFO) or name in topics:
             continue
-        for _, _, data in islice(messages(reader, connection), _SAMPLED):
+        for _, _, data in islice(reader.messages(connection), _SAMPLED):
             with suppress(FocalError):
                 message = deserialize(data, connection)
                 if connection.msgtype == INFO:
                     infos.setdefault(name, message)
                     break
                 new = _Topic(name, message.header.frame_id, connection, "unreadable")
+                new.is_video = reader.is_video(connection)
                 _examine(topic := topics.setdefault(name, new), message)
                 if not topic.flat:
                     break
@@ -206,7 +231,7 @@ def _examine(topic: _Topic, message: Any) -> None:
         topic.kind = "measurement"
     else:
         topic.frame = frame = decode_picture(message, topic.connection.msgtype)
-        lossy = not raw and bytes(message.data[:2]) == b"\xff\xd8"
+        lossy = topic.is_video or (not raw and bytes(message.data[:2]) == b"\xff\xd8")
         topic.flat, named = not lossy and is_flat(frame), named_kind(topic.name)
         shows_picture = named == "picture" or (not named and (lossy or frame.order != "mono"))
         if is_measurement(topic.name, frame):
@@ -215,10 +240,12 @@ def _examine(topic: _Topic, message: Any) -> None:
             topic.kind = "picture" if shows_picture and not topic.flat else ""
 
 
-def _used_bits(reader: Reader, topic: _Topic) -> int:
+def _used_bits(reader: DecodedBag, topic: _Topic) -> int:
     """The range of a whole 16-bit topic, whose first frames may be dark."""
+    if topic.is_video:  # its 10 or 12 bits are scaled to 16
+        return 16
     bits = 0
-    for connection, _, data in messages(reader, topic.connection):
+    for connection, _, data in reader.messages(topic.connection):
         with suppress(FocalError):
             frame = decode_picture(deserialize(data, connection), connection.msgtype)
             bits = max(bits, frame.used_bits)

@@ -4,12 +4,15 @@ import fcntl
 import json
 import os
 import shutil
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
+
+from tqdm import tqdm
 
 from focal_ros.batch.sources import Source
 from focal_ros.errors import FocalError, first_line
@@ -76,6 +79,8 @@ class Outputs:
         finally:
             if line["output"] or "error" in line:  # so not if interrupted before it was whole
                 self._append(line)
+        for note in line.get("notes", ()):
+            tqdm.write(f"focal: {source.path}: {note}", file=sys.stderr)
         problem = line.get("error")
         named = problem is None or str(source.path) in problem
         self._report(problem if named else f"{source.path}: {problem}")

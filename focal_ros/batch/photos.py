@@ -10,8 +10,10 @@ from focal_ros.batch.outputs import Outputs, keep_time
 from focal_ros.batch.records import describe
 from focal_ros.batch.sources import Source
 from focal_ros.canonicalizer import Canonicalizer
+from focal_ros.decision import Basis, Turn
 from focal_ros.io.frame import Frame
 from focal_ros.io.images import Photo, read_photo, write_photo
+from focal_ros.stream.kinds import applied, is_flat, keeps_values
 
 QUEUED = 2  # photos that may wait on each side of the model
 
@@ -26,10 +28,7 @@ def canonicalize_photos(
             outcome: tuple[Photo, Frame, dict[str, Any]] | Exception
             try:
                 photo = reading.result()
-                start = time.perf_counter()
-                decision = canonicalizer.decide(photo.frame.rgb(canonicalizer.side))
-                frame = photo.frame.corrected(decision.correction)
-                outcome = photo, frame, describe(decision, time.perf_counter() - start)
+                outcome = photo, *_corrected(photo, source, canonicalizer)
             except Exception as error:
                 outcome = error
             writing.append(writer.submit(_save, source, outcome, outputs))
@@ -37,6 +36,21 @@ def canonicalize_photos(
                 writing.popleft().result()
         for write in writing:
             write.result()
+
+
+def _corrected(
+    photo: Photo, source: Source, canonicalizer: Canonicalizer
+) -> tuple[Frame, dict[str, Any]]:
+    start, frame = time.perf_counter(), photo.frame
+    # A dataset keeps its depth and masks beside its photos. A name alone does not make one.
+    exact = photo.data[:2] != b"\xff\xd8" and (frame.encoding == "mono16" or is_flat(frame))
+    measured = exact and keeps_values(source.stem.as_posix(), frame)
+    known = Turn(0.0, Basis.OFF) if measured and not canonicalizer.settings.mount_deg else None
+    decision = canonicalizer.decide(frame.rgb(canonicalizer.side), known)
+    decision, frame = applied(decision, frame, measured)
+    note = {"notes": ["it is taken for depth or a mask, so it is not relit or turned by a model"]}
+    record = describe(decision, time.perf_counter() - start) | (note if measured else {})
+    return photo.frame if decision.correction.is_identity else frame, record
 
 
 def _read_ahead(

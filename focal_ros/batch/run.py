@@ -1,15 +1,11 @@
 """One run over photos, videos and bags."""
 
-import sys
 from collections.abc import Collection, Sequence
 from functools import partial
-
-from tqdm import tqdm
 
 from focal_ros.batch.outputs import Outputs
 from focal_ros.batch.photos import canonicalize_photos
 from focal_ros.batch.sources import Source
-from focal_ros.batch.video import canonicalize_video
 from focal_ros.canonicalizer import Canonicalizer
 from focal_ros.settings.canonicalizer import StreamSettings
 from focal_ros.stream import Stream
@@ -29,10 +25,10 @@ def canonicalize_all(
     for source in (source for source in sources if source.kind != "photo"):
         with outputs.recording(source) as line:
             if source.kind == "video":
+                from focal_ros.batch.video import canonicalize_video  # PyAV is slow to import
+
                 line.update(canonicalize_video(source, new_stream, outputs, lossless))
             else:
                 from focal_ros.batch.bag import canonicalize_bag  # rosbags is slow to import
 
                 line.update(canonicalize_bag(source, new_stream, outputs, lossless, topics))
-                for note in line.get("notes", ()):
-                    tqdm.write(f"focal: {source.path}: {note}", file=sys.stderr)

@@ -54,4 +54,4 @@ def _decide(video: Video, stream: Stream, log: FrameLog) -> Iterator[tuple[Corre
         start, stamp_s = time.perf_counter(), float(timed.pts * video.time_base)
         decision = stream.step(timed.frame, stamp_s)
         log.add(decision, time.perf_counter() - start, frame=index, stamp_s=stamp_s)
-        yield decision.correction, decision.correction.rotation.output_size(timed.frame.size)
+        yield decision.correction, decision.correction.output_size(timed.frame.size)

@@ -22,13 +22,39 @@ from focal_ros.io.bag_storage import McapStorage, SqliteStorage
 from focal_ros.io.mcap_files import LogTime
 
 TF_TYPE = "tf2_msgs/msg/TFMessage"
+DETECTIONS_TYPE = "vision_msgs/msg/Detection2DArray"
+FFMPEG_TYPE = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
+FOXGLOVE_TYPE = "foxglove_msgs/msg/CompressedVideo"
+# What is rewritten, but is not part of ROS itself.
+_FIELDS = {
+    FFMPEG_TYPE: "std_msgs/Header header, int32 width, int32 height, string encoding, uint64 pts, "
+    "uint8 flags, bool is_bigendian, uint8[] data",
+    FOXGLOVE_TYPE: "builtin_interfaces/Time timestamp, string frame_id, uint8[] data, "
+    "string format",
+    DETECTIONS_TYPE: "std_msgs/Header header, Detection2D[] detections",
+    "vision_msgs/msg/Detection2D": "std_msgs/Header header, ObjectHypothesisWithPose[] results, "
+    "BoundingBox2D bbox, string id",
+    "vision_msgs/msg/ObjectHypothesisWithPose": "ObjectHypothesis hypothesis, "
+    "geometry_msgs/PoseWithCovariance pose",
+    "vision_msgs/msg/ObjectHypothesis": "string class_id, float64 score",
+    "vision_msgs/msg/BoundingBox2D": "Pose2D center, float64 size_x, float64 size_y",
+    "vision_msgs/msg/Pose2D": "Point2D position, float64 theta",
+    "vision_msgs/msg/Point2D": "float64 x, float64 y",
+}
 _NO_HASH = "RIHS01_" + "0" * 64
 
 
 @cache
 def _types() -> Any:
     """Bags that hold no definitions come from Humble or earlier; images have not changed since."""
-    return get_typestore(Stores.ROS2_HUMBLE)
+    store = get_typestore(Stores.ROS2_HUMBLE)
+    added = (get_types_from_msg(text.replace(", ", "\n"), name) for name, text in _FIELDS.items())
+    store.register({name: fields for types in added for name, fields in types.items()})
+    return store
+
+
+def make_message(msgtype: str, *fields: Any) -> Any:
+    return _types().types[msgtype](*fields)
 
 
 def deserialize(data: bytes, connection: Connection) -> Any:
@@ -48,15 +74,15 @@ def tf_message(header: Any, child: str, parent_from_child: Floats) -> Any:
     """A TFMessage with one transform, whose parent and stamp are those of `header`."""
 
     def make(name: str, *fields: Any) -> Any:
-        return _types().types[f"geometry_msgs/msg/{name}"](*fields)
+        return make_message(f"geometry_msgs/msg/{name}", *fields)
 
     turn = make("Quaternion", *quaternion_of(parent_from_child))
     transform = make("Transform", make("Vector3", *parent_from_child[:3, 3]), turn)
-    return _types().types[TF_TYPE]([make("TransformStamped", header, child, transform)])
+    return make_message(TF_TYPE, [make("TransformStamped", header, child, transform)])
 
 
 @contextmanager
-def read_bag(path: Path) -> Iterator[Any]:
+def read_bag(path: Path) -> Iterator[Bag]:
     """Opens a bag's folder, or one `.mcap` or `.db3` file, which may be compressed."""
     if path.suffix.lower() == ".bag" and path.is_file():
         raise FocalError("a ROS 1 bag; convert it with `rosbags-convert --src FILE --dst FOLDER`")
@@ -64,11 +90,12 @@ def read_bag(path: Path) -> Iterator[Any]:
         yield Bag(path, cleanup)
 
 
-def messages(reader: Any, *connections: Connection) -> Iterator[tuple[Connection, int, bytes]]:
-    """(connection, log time in ns, data) in order of time; of all topics unless some are given."""
-    yield from reader.messages(connections)
-    if not connections and reader.damage:
-        raise FocalError(f"the bag is damaged: {'; '.join(reader.damage)}")
+def messages(reader: Bag, *connections: Connection) -> Iterator[tuple[Connection, int, bytes]]:
+    """(connection, log time in ns, data) in order of time; of all topics unless some are given.
+
+    All that is whole is read, and `reader.damage` then says what was not.
+    """
+    return reader.messages(connections)
 
 
 class BagCopy:

@@ -1,7 +1,7 @@
 """Image files."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -123,7 +123,7 @@ def _decode(data: bytes) -> Photo:
             raise FocalError("it holds several frames or pages; save them as separate images")
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         if (deep := _deep_pixels(image, data)) is not None:
-            frame = Frame.of(deep)
+            frame = replace(Frame.of(deep), bits=16)
         elif _opencv_reads(image, data):
             frame = Frame.of(decode_stored(data), "bgr")
         else:
@@ -134,7 +134,7 @@ def _decode(data: bytes) -> Photo:
         if orientation in _ORIENTATIONS and image.format != "TIFF":
             mirror, degrees = _ORIENTATIONS[orientation]
             pixels = np.ascontiguousarray(frame.pixels[:, ::-1]) if mirror else frame.pixels
-            frame = Frame(Rotation(degrees)(pixels), frame.encoding)
+            frame = replace(frame, pixels=Rotation(degrees)(pixels))
     return Photo(frame, data, orientation in _ORIENTATIONS)
 
 

@@ -35,6 +35,13 @@ def codec_of(name: str) -> str | None:
     return "h264" if "264" in codec else "hevc" if re.search("265|hevc", codec) else None
 
 
+def holds_no_picture(codec: str, packet: bytes) -> bool:
+    """Whether it is only parameter sets and such, which some cameras send in their own message."""
+    headers = [match[0] for match in re.findall(b"\0\0\1(.)", packet, re.DOTALL)]
+    other = (header & 31 > 5 if codec == "h264" else header >> 1 > 31 for header in headers)
+    return bool(headers) and all(other)
+
+
 def decode_packets[Label](
     codec: str, packets: Iterable[tuple[Label, bytes]]
 ) -> Iterator[Picture[Label] | None]:

@@ -91,16 +91,17 @@ class Converter:
     def frame(self, picture: av.VideoFrame, size: Size | None = None) -> Frame:
         width, height = size or (picture.width, picture.height)
         check_size(width, height)
-        encoding = PixelFormat.of(picture).encoding
+        stored = PixelFormat.of(picture)
         converted = self._reformatter.reformat(
             picture,
             width,
             height,
-            _FORMATS[encoding],
+            _FORMATS[stored.encoding],
             interpolation=_EXACT,
             dst_color_range=ColorRange.JPEG,
         )
-        return Frame(np.ascontiguousarray(converted.to_ndarray()), encoding)
+        bits = 16 if 8 < stored.bits < 16 else 0  # those were scaled, so they fill the range
+        return Frame(np.ascontiguousarray(converted.to_ndarray()), stored.encoding, bits)
 
     def picture(self, frame: Frame, encoder: Any) -> av.VideoFrame:
         """The frame in the form that a configured encoder takes."""
