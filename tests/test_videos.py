@@ -295,3 +295,58 @@ def test_what_is_no_video_is_refused_and_an_interrupt_leaves_nothing(tmp_path):
     path.write_bytes(path.read_bytes()[:900])
     with pytest.raises(FocalError, match="cut short"):
         Video(path)
+
+
+@pytest.mark.parametrize("lossless", [False, True])
+def test_chapters_subtitles_and_timecode_are_kept(tmp_path, lossless):
+    (text := tmp_path / "a.srt").write_text("1\n00:00:00,040 --> 00:00:00,200\nlap one\n")
+    chapter = {
+        "id": 1,
+        "start": 0,
+        "end": 200,
+        "time_base": Fraction(1, 1000),
+        "metadata": {"title": "Go"},
+    }
+
+    def add(file, stream):
+        stream.metadata["timecode"] = "01:02:03:04"
+        file.set_chapters([chapter])
+        with av.open(text) as subtitles:
+            track = file.add_stream_from_template(subtitles.streams[0], opaque=True)
+            packet = next(subtitles.demux())
+            packet.stream = track
+            file.mux(packet)
+
+    with av.open(rewrite(write(tmp_path / "a.mkv", PAN[:9], prepare=add), lossless)) as file:
+        assert [one["metadata"] for one in file.chapters()] == [{"title": "Go"}]
+        assert file.streams.video[0].metadata["TIMECODE"] == "01:02:03:04"
+        packet = next(file.demux(subtitles=0))
+        assert (bytes(packet), packet.pts, packet.duration) == (b"lap one", 40, 160)
+
+
+def test_a_cameras_timecode_track_is_written_anew(tmp_path):
+    def add(file, stream):
+        stream.metadata["timecode"] = "01:02:03:04"
+        file.set_chapters(
+            [
+                {
+                    "id": 1,
+                    "start": 0,
+                    "end": 2,
+                    "time_base": Fraction(1, 25),
+                    "metadata": {"title": "Go"},
+                }
+            ]
+        )
+
+    path = write(tmp_path / "a.mov", PAN[:9], sound="pcm_s24le", prepare=add)
+    with av.open(path) as before, av.open(rewrite(path)) as after:
+        assert sorted(one.type for one in after.streams) == sorted(
+            one.type for one in before.streams
+        )
+        assert after.streams.video[0].metadata["timecode"] == "01:02:03:04"
+
+
+def test_a_clip_trimmed_by_an_edit_list_is_whole(tmp_path):
+    path = write(tmp_path / "a.mp4", PAN, times_ms=list(range(-200, 1400, 40)))
+    assert damage_of(path) == (35, None)

@@ -141,8 +141,9 @@ def _settle_kinds(topics: list[_Topic], chosen: list[_Topic], infos: dict[str, A
         else:  # image_proc's grey copy, or the second camera of a pair
             twin = topic.info in infos and any(one.encoding == topic.encoding for one in beside)
             grey_copy = bool(near) and narrow and not colour
-            plain = usual_name and not (topic.flat or named_kind(topic.name))
-            is_picture = plain and (twin or grey_copy)
+            mate = twin and not near and (colour or bool(infos[topic.info].p[3]))  # even if blank
+            plain = usual_name and not named_kind(topic.name)
+            is_picture = plain and (mate or (not topic.flat and (twin or grey_copy)))
         if is_picture:
             topic.kind = "picture"
 

@@ -49,7 +49,8 @@ def canonicalize_video(
 
 def _decide(video: Video, stream: Stream, log: FrameLog) -> Iterator[tuple[Correction, Size]]:
     """Each frame's correction, and its size once corrected."""
-    shown = tqdm(video, "deciding", video.declared_frames, leave=False, unit="frame", disable=None)
+    frames = video.frames(exact=False)
+    shown = tqdm(frames, "deciding", video.declared_frames, leave=False, unit="frame", disable=None)
     for index, timed in enumerate(shown):
         start, stamp_s = time.perf_counter(), float(timed.pts * video.time_base)
         decision = stream.step(timed.frame, stamp_s)

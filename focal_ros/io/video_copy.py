@@ -1,6 +1,7 @@
 """Writing a video again with other pictures, and its sound, times and tags as they were."""
 
 import io
+import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.stream import Discard
 
 from focal_ros.arrays import Size
 from focal_ros.errors import FocalError
@@ -33,12 +35,7 @@ class VideoCopy:
         if lossless or pixels.bits > 12 or pixels.order == "rgba":
             self._codec = "ffv1"
         with open_video(video.path) as (source, main):
-            # A timecode track is written anew from the video's tag.
-            tracks = [
-                track
-                for track in source.streams
-                if track is not main and not (track.type == "data" and "timecode" in track.metadata)
-            ]
+            tracks = [one for one in source.streams if one is not main and not _is_rebuilt(one)]
             suffixes = [".mkv"] if self._codec == "ffv1" else list(_CONTAINERS)
             held = {suffix: [one for one in tracks if _holds(suffix, one)] for suffix in suffixes}
             self.suffix = max(
@@ -59,6 +56,9 @@ class VideoCopy:
             # MP4's usual tags have no room for a maker's own, such as `com.apple.quicktime.model`.
             custom = self.suffix != ".mkv" and any("." in key for key in source.metadata)
             options = {"movflags": "use_metadata_tags"} if custom else {}
+            if self.suffix != ".mkv":  # or the first frame's time is rounded to a millisecond
+                ticks = self._video.time_base.denominator
+                options["movie_timescale"] = str(ticks * math.ceil(1000 / ticks))
             try:
                 with av.open(partial, "w", _CONTAINERS[self.suffix], options) as target:
                     self._write(source, main, target, frames, size)
@@ -126,6 +126,11 @@ class VideoCopy:
             yield from copies[index].encode()
 
 
+def _is_rebuilt(track: Any) -> bool:
+    """A track of timecode or of chapter titles, which the muxer writes anew from the tags."""
+    return track.type == "data" and ("timecode" in track.metadata or track.discard == Discard.all)
+
+
 def _holds(suffix: str, track: Any) -> bool:
     """Only trying tells: a container refuses some codecs as late as in its header."""
     if track.type == "audio" and not re.fullmatch(_USUAL_SOUND[suffix], track.name or ""):
@@ -161,7 +166,10 @@ def _convert(track: Any, packet: Any, copy: Any, timeline: Timeline) -> Iterator
 
 
 def _lasting_tags(tagged: Any) -> dict[str, str]:
-    return {key: text for key, text in tagged.metadata.items() if key.lower() not in _STALE_TAGS}
+    tags = {key: text for key, text in tagged.metadata.items() if key.lower() not in _STALE_TAGS}
+    if "creation_time" in tags:  # FFmpeg joins the two that an MP4 may hold, and cannot read that
+        tags["creation_time"] = tags["creation_time"].partition(";")[0]
+    return tags
 
 
 def _time(packet: Any) -> float:

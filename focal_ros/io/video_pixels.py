@@ -85,7 +85,8 @@ class PixelFormat:
 class Converter:
     """Use one for each direction of a stream: it keeps FFmpeg's tables between pictures."""
 
-    def __init__(self) -> None:
+    def __init__(self, exact: bool = True) -> None:
+        self._flags = _EXACT if exact else Interpolation.BILINEAR
         self._reformatter = VideoReformatter()
 
     def frame(self, picture: av.VideoFrame, size: Size | None = None) -> Frame:
@@ -97,7 +98,7 @@ class Converter:
             width,
             height,
             _FORMATS[stored.encoding],
-            interpolation=_EXACT,
+            interpolation=self._flags,
             dst_color_range=ColorRange.JPEG,
         )
         bits = 16 if 8 < stored.bits < 16 else 0  # those were scaled, so they fill the range
@@ -111,6 +112,6 @@ class Converter:
         return self._reformatter.reformat(
             picture,
             format=encoder.pix_fmt,
-            interpolation=_EXACT,
+            interpolation=self._flags,
             dst_color_range=encoder.color_range or ColorRange.MPEG,
         )

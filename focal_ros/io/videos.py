@@ -21,6 +21,7 @@ _MPEG4_FILLER_BYTES = 19  # a packet this small stands for "no new picture"
 # A playlist under a video's name stays off the network; and the times that FFmpeg would make up
 # for an AVI are out of order.
 _OPEN_OPTIONS = {"protocol_whitelist": "file", "fflags": "-genpts"}
+_MAX_RETRIES = 10_000  # failed reads in a row; each usually skips a packet
 _HARMLESS = re.compile("SEI|APP|mmco")  # decoders' errors about data that is not the picture
 
 
@@ -66,7 +67,11 @@ class Video:
         self.pixel_format = PixelFormat.of(first[0])
 
     def __iter__(self) -> Iterator[TimedFrame]:
-        converter, timeline = Converter(), Timeline(self.time_base)
+        return self.frames()
+
+    def frames(self, exact: bool = True) -> Iterator[TimedFrame]:
+        """Unless `exact`, colours may be a level or two off, and take half the time."""
+        converter, timeline = Converter(exact), Timeline(self.time_base)
         usual = max(1, round(1 / (float(self.rate_hz) * self.time_base)))
         for picture, aspect in self._pictures():
             size = round(picture.width * max(aspect, 1)), round(picture.height / min(aspect, 1))
@@ -142,19 +147,21 @@ def open_video(path: Path, complaints: list[str] | None = None) -> Iterator[tupl
 
 def packets(container: Any, streams: list[Any], complaints: list[str]) -> Iterator[Any]:
     """All that can be read, then an empty one for each stream, which flushes its decoder."""
-    demuxed = container.demux(streams)
-    while True:
+    demuxed, failures = container.demux(streams), 0
+    while failures < _MAX_RETRIES:
         try:
             with _errors_logged() as logged:
                 packet = next(demuxed, None)
         except av.FFmpegError as error:
-            complaints.append(str(error.strerror))
-            yield from (av.Packet() for _ in streams)
-            return
+            complaints[:] = complaints or [str(error.strerror)]
+            demuxed, failures = container.demux(streams), failures + 1
+            continue
         complaints[:] = complaints or _of_demuxer(container, logged)
         if packet is None:
             return
+        failures = 0
         yield packet
+    yield from (av.Packet() for _ in streams)
 
 
 @contextmanager
