@@ -1,5 +1,7 @@
 """Image files as users save them, against Pillow's reading of them."""
 
+import io
+
 import cv2
 import imagecodecs
 import numpy as np
@@ -14,6 +16,10 @@ from focal_ros.io.frame import Frame
 from focal_ros.io.images import find_inputs, read_image, read_photo, write_image, write_photo
 
 CAT = photos.chelsea()[::4, ::4].copy()
+
+
+def opened(path):
+    return Image.open(io.BytesIO(path.read_bytes()))
 
 
 def exif_with(orientation):
@@ -59,7 +65,7 @@ def test_a_16_bit_tiff_is_oriented_once(tmp_path, orientation):
 def test_colour_modes(tmp_path, mode, name, encoding):
     Image.fromarray(CAT).convert(mode).save(tmp_path / name)
     frame = read_image(tmp_path / name)
-    expected = np.array(Image.open(tmp_path / name).convert("RGB"))
+    expected = np.array(opened(tmp_path / name).convert("RGB"))
     assert frame.encoding == encoding
     assert np.abs(frame.rgb().astype(int) - expected).max() <= 2
 
@@ -77,7 +83,7 @@ def test_a_changed_photo_keeps_its_profile_and_exif_but_not_its_orientation(tmp_
     profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     Image.fromarray(CAT).save(tmp_path / "in.jpg", exif=exif_with(6), icc_profile=profile)
     write_photo(tmp_path / "out.png", read_photo(tmp_path / "in.jpg"), Frame(CAT))
-    written = Image.open(tmp_path / "out.png")
+    written = opened(tmp_path / "out.png")
     assert np.array_equal(written, CAT)
     assert written.info["icc_profile"] == profile and dict(written.getexif()) == {0x010F: "Maker"}
 
@@ -180,7 +186,7 @@ def test_a_changed_photo_keeps_its_camera_place_and_xmp(tmp_path, suffix):
     Image.fromarray(CAT).save(path, exif=exif.tobytes(), xmp=xmp, pnginfo=text)
     photo = read_photo(path)
     write_photo(tmp_path / "out.png", photo, photo.frame)
-    written = Image.open(tmp_path / "out.png")
+    written = opened(tmp_path / "out.png")
     kept = written.getexif()
     assert kept[0x010F] == "Maker" and kept.get(0x0112, 1) == 1 and 0x0111 not in kept
     assert kept.get_ifd(ExifTags.IFD.GPSInfo) == exif[ExifTags.IFD.GPSInfo]

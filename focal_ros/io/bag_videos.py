@@ -44,6 +44,8 @@ class DecodedBag:
         for connection in bag.connections:
             if connection.msgtype in (FFMPEG_TYPE, FOXGLOVE_TYPE, _COMPRESSED):
                 self._add(connection)
+            elif connection.msgtype.endswith("CompressedVideo"):  # Foxglove's, in Protobuf
+                self.notes.append(f"{connection.topic} is left alone: it is no ROS message")
         self.connections = [
             self._topics[one.id].as_images if one.id in self._topics else one
             for one in bag.connections
