@@ -103,8 +103,9 @@ def transform_points(pose: Floats, points: ArrayLike) -> Floats:
 
 def separation(first: Floats, second: Floats) -> tuple[float, float]:
     """The distance between two poses, and the angle between them in radians."""
-    turn = Rotation.from_matrix(first[:3, :3].T @ second[:3, :3])
-    return float(np.linalg.norm(first[:3, 3] - second[:3, 3])), float(turn.magnitude())
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = (first[:3, :3].T @ second[:3, :3]).tolist()
+    angle = math.atan2(math.hypot(zy - yz, xz - zx, yx - xy), xx + yy + zz - 1)
+    return math.dist(first[:3, 3], second[:3, 3]), angle
 
 
 def interpolate(start: Floats, end: Floats, fraction: float) -> Floats:

@@ -8,26 +8,13 @@ import re
 import sys
 from pathlib import Path
 
-FIELDS = {
-    "tf2_msgs": {"TFMessage": "geometry_msgs/TransformStamped[] transforms"},
-    "vision_msgs": {
-        "BoundingBox2D": "Pose2D center, float64 size_x, float64 size_y",
-        "Classification": "std_msgs/Header header, ObjectHypothesis[] results",
-        "Detection2D": "std_msgs/Header header, ObjectHypothesisWithPose[] results, "
-        "BoundingBox2D bbox, string id",
-        "Detection2DArray": "std_msgs/Header header, Detection2D[] detections",
-        "ObjectHypothesis": "string class_id, float64 score",
-        "ObjectHypothesisWithPose": "ObjectHypothesis hypothesis, "
-        "geometry_msgs/PoseWithCovariance pose",
-        "Point2D": "float64 x, float64 y",
-        "Pose2D": "Point2D position, float64 theta",
-    },
-}
+import yaml
 
 MANIFEST = """<package format="3">
   <name>{name}</name><version>0.0.0</version><description>Stand-in for the wheels</description>
   <maintainer email="maintainers@focal-ros.example">focal_ros maintainers</maintainer>
   <license>Apache-2.0</license>
+  {depends}
   <member_of_group>rosidl_interface_packages</member_of_group>
   <export><build_type>ament_cmake</build_type></export>
 </package>
@@ -35,10 +22,12 @@ MANIFEST = """<package format="3">
 
 CMAKE = """cmake_minimum_required(VERSION 3.16)
 project({name})
-foreach(package ament_cmake rosidl_default_generators geometry_msgs std_msgs)
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+foreach(package ament_cmake rosidl_default_generators {needs})
   find_package(${{package}} REQUIRED)
 endforeach()
-rosidl_generate_interfaces({name} {files} DEPENDENCIES geometry_msgs std_msgs)
+rosidl_generate_interfaces({name} {files} DEPENDENCIES {needs})
 ament_package()
 """
 
@@ -47,14 +36,18 @@ def main(folder: Path) -> None:
     # These name an include folder of the machine that built the wheels.
     for export in Path(sys.prefix).glob("share/*/cmake/*_pyExport.cmake"):
         export.write_text(re.sub(r'"/opt/python/[^"]*"', '""', export.read_text()))
-    for name, messages in FIELDS.items():
-        package = folder / name
-        (package / "msg").mkdir(parents=True, exist_ok=True)
-        for message, fields in messages.items():
-            (package / "msg" / f"{message}.msg").write_text(fields.replace(", ", "\n") + "\n")
-        files = " ".join(f"msg/{message}.msg" for message in messages)
-        (package / "CMakeLists.txt").write_text(CMAKE.format(name=name, files=files))
-        (package / "package.xml").write_text(MANIFEST.format(name=name))
+    packages = yaml.safe_load(Path(__file__).with_name("wheel_interfaces.yaml").read_text())
+    for name, interfaces in packages.items():
+        package, files = folder / name, []
+        for interface, fields in interfaces.items():
+            files.append(f"{interface}.{interface.partition('/')[0]}")
+            (package / interface).parent.mkdir(parents=True, exist_ok=True)
+            (package / files[-1]).write_text(fields.replace(", ", "\n") + "\n")
+        needs = sorted(set(re.findall(r"(\w+)/", " ".join(interfaces.values()))))
+        cmake = CMAKE.format(name=name, files=" ".join(files), needs=" ".join(needs))
+        depends = "".join(f"<depend>{other}</depend>" for other in needs)
+        (package / "CMakeLists.txt").write_text(cmake)
+        (package / "package.xml").write_text(MANIFEST.format(name=name, depends=depends))
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from focal_ros.active.baselines import PAPER_VIEWS, BoxPlanner, paper_planner, s
 from focal_ros.active.camera import Camera, Frame
 from focal_ros.active.goal import Goal, Halt, Outcome
 from focal_ros.active.judge import Scorer, resemblance, typicality
+from focal_ros.active.obstacles import Obstacles
 from focal_ros.active.planner import GuidedPlanner
 from focal_ros.active.pursuit import Pursuit
 from focal_ros.active.space import PoseSpace
@@ -92,7 +93,7 @@ class ViewFinder:
         finally:
             if not camera.stop():
                 result.stop_unconfirmed = True
-                result.message += "; the mover did not confirm the stop, and may still be moving"
+                result.message += "; the stop is not confirmed: the camera may still be moving"
         label()
         result.seconds = time.monotonic() - started
         return result
@@ -119,25 +120,29 @@ class ViewFinder:
             raise Halt(Outcome.INVALID_GOAL, f"the camera must start in bounds: {error}") from None
         scorer = partial(self._interruptibly, self._interruptibly(self._scorer, goal.prompt))
         start = partial(Pursuit, space=space, goal=goal, scorer=scorer, deadline=deadline)
-        start = partial(start, skips_blanks=self.settings.preset != "paper")
+        obstacles = Obstacles(space)
+        start = partial(start, obstacles=obstacles, paper=self.settings.preset == "paper")
         pursuit = start(camera, result=result)
         if stand_in is None:
-            planner = self._planner(space, goal, pursuit.score)
+            planner = self._planner(space, goal, pursuit.score, obstacles)
         else:
             double, rehearsed = stand_in(first), Result()
             rehearsal = start(double, result=rehearsed)
-            trial = self._planner(space, goal, rehearsal.score)
+            trial = self._planner(space, goal, rehearsal.score, obstacles)
             rehearsal.run(trial, double.capture(), lambda _: None)
             result.planned = shortlist(rehearsed.views, trial, self.settings.rehearsed_poses)
+            pursuit.waypoints += [view.commanded for view in rehearsed.views]
             points = space.coordinates(np.array(result.planned))
             planner = BoxPlanner(space, Exhaustive(points), trial.is_level)
         pursuit.run(planner, first, report, dry_run)
 
-    def _planner(self, space: PoseSpace, goal: Goal, score: Scorer) -> Planner:
+    def _planner(
+        self, space: PoseSpace, goal: Goal, score: Scorer, obstacles: Obstacles
+    ) -> Planner:
         if self.settings.preset == "paper":
             return paper_planner(space, goal.max_views, goal.seed)
         roll_of = partial(self._interruptibly, self._roll_of)
-        return GuidedPlanner(space, goal, self.settings, score, roll_of)
+        return GuidedPlanner(space, goal, self.settings, score, roll_of, obstacles)
 
     def _scorer(self, prompt: str) -> Scorer:
         return resemblance(prompt, self._imagenet) if prompt else typicality(self.vocabulary)

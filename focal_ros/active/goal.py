@@ -88,6 +88,8 @@ class Outcome(IntEnum):
     MOVER_SILENT = 11
     MOVER_FAILED = 12
     FAILED = 13
+    LEFT_BOUNDS = 14
+    CLOCK_JUMPED = 15
 
     @property
     def succeeded(self) -> bool:

@@ -7,15 +7,15 @@ from focal_ros.active.framing import Framing
 from focal_ros.active.goal import Goal
 from focal_ros.active.horizon import Horizon, RollOf
 from focal_ros.active.judge import Scorer
+from focal_ros.active.obstacles import Obstacles
 from focal_ros.active.scout import Scout
 from focal_ros.active.space import PoseSpace, aim
 from focal_ros.active.subjects import Subject
-from focal_ros.active.survey import Coverage, Obstacles, Reach
+from focal_ros.active.survey import Coverage, Reach
 from focal_ros.active.views import Leash, View
 from focal_ros.arrays import Floats
 from focal_ros.settings.active import SearchSettings
 
-_FIXED_MOUNT_SCALE = 6.0  # stands in for the size of the bounds when no position is free
 _SURVEY_CANDIDATES, _FRAMING_CANDIDATES = 96, 192
 _SURVEY_SHARE = 0.2  # of the view budget, before any subject is approached
 _SURVEY_STRIDE = 0.5  # of the bounds' diagonal
@@ -35,12 +35,13 @@ class GuidedPlanner:
         settings: SearchSettings,
         score: Scorer,
         roll_of: RollOf | None,
+        obstacles: Obstacles,
     ) -> None:
         self._space, self._goal, self._settings = space, goal, settings
         self._random = np.random.default_rng(goal.seed)
-        self._scale = space.diagonal or _FIXED_MOUNT_SCALE
+        self._scale = space.scale
         self._coverage = Coverage(space, self._scale, self._random)
-        self._obstacles = Obstacles(space, self._scale)
+        self._obstacles = obstacles
         self._reach = Reach(space, self._scale)
         if goal.up is None and "roll" in goal.bounds:
             self._horizon = Horizon(-space.start[:3, 1], roll_of)
@@ -76,7 +77,6 @@ class GuidedPlanner:
         self._pinhole = sketch.frame.pinhole
         self._coverage.update(sketch)
         self._in_a_void &= sketch.open_space
-        self._obstacles.update(sketch)
         self._reach.update(view.commanded, refused=False)
         self._scout.update(view, sketch, self._aimed_at)
         if self._aimed_at and not view.blank:

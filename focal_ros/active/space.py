@@ -12,8 +12,9 @@ from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError
 from focal_ros.geometry import separation
 
+_FIXED_MOUNT_SCALE = 6.0  # stands in for the size of the bounds when no position is free
 _STEEPEST = math.pi / 2 - 1e-3
-_BODY_FROM_OPTICAL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
+BODY_FROM_OPTICAL = np.array([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 
 
 def unit(vectors: Floats) -> Floats:
@@ -54,7 +55,7 @@ def rotations_of(angles: Floats) -> Floats:
         [sy * cp, sy * sp * sr + cy * cr, sy * sp * cr - cy * sr],
         [-sp, cp * sr, cp * cr],
     ]
-    return np.moveaxis(np.array(level_from_body), (0, 1), (-2, -1)) @ _BODY_FROM_OPTICAL
+    return np.moveaxis(np.array(level_from_body), (0, 1), (-2, -1)) @ BODY_FROM_OPTICAL
 
 
 def aim(positions: Floats, directions: Floats, up: Floats) -> Floats:
@@ -83,6 +84,8 @@ class PoseSpace:
         # At a pole yaw and roll merge, and bounds on either would lose their meaning.
         self.low[4], self.high[4] = np.clip([self.low[4], self.high[4]], -_STEEPEST, _STEEPEST)
         self.diagonal = float(np.linalg.norm(self.high[:3] - self.low[:3]))
+        self.scale = self.diagonal or _FIXED_MOUNT_SCALE
+        self._endless = self.high[3:] - self.low[3:] > math.tau - 0.01  # of yaw, pitch and roll
 
     def coordinates(self, poses: Floats) -> Floats:
         return np.column_stack([poses[:, :3, 3], angles_of(self._frame.T @ poses[:, :3, :3])])
@@ -105,11 +108,37 @@ class PoseSpace:
         distance, angle = separation(pose, self.clip(pose[None])[0])
         if distance <= slack_m and angle <= slack_rad:
             return
-        values = self._unwrapped(pose[None])[0]
+        worst = np.argmax(self.excess(pose[None])[0] / np.repeat([slack_m, slack_rad], 3))
+        raise FocalError(self.describe(pose, int(worst)))
+
+    def excess(self, poses: Floats) -> Floats:
+        """How far outside each bound, (N, 6). Yaw and roll count for less near the poles."""
+        values = self._unwrapped(poses)
         excess = np.abs(values - np.clip(values, self.low, self.high))
-        worst = np.argmax(excess / np.repeat([slack_m, slack_rad], 3))
-        ends = f"{self.low[worst]:g} to {self.high[worst]:g}"
-        raise FocalError(f"{AXES[worst]} = {values[worst]:.3g} is outside its bounds, {ends}")
+        excess[:, [3, 5]] *= np.cos(values[:, 4:5])
+        return excess
+
+    def describe(self, pose: Floats, axis: int) -> str:
+        value = self._unwrapped(pose[None])[0, axis]
+        ends = f"{self.low[axis]:g} to {self.high[axis]:g}"
+        return f"{AXES[axis]} = {value:.3g} is outside its bounds, {ends}"
+
+    def yaw_turn(self, start: Floats, end: Floats) -> float | None:
+        """The signed turn that stays within the yaw bounds; None if they go all the way round."""
+        return None if self._endless[0] else float(self._change(start, end)[3])
+
+    def step(self, start: Floats, end: Floats, longest_rad: float = 0.3) -> Floats:
+        """A pose on the way from `start` to `end`, near enough to go straight to within bounds."""
+        change = self._change(start, end)
+        if separation(start, end)[1] <= longest_rad:
+            return end
+        share = min(longest_rad / np.abs(change[3:]).max(), 1)
+        return self.poses(self._unwrapped(start[None]) + share * change)[0]
+
+    def _change(self, start: Floats, end: Floats) -> Floats:
+        change = np.diff(self._unwrapped(np.array([start, end])), axis=0)[0]
+        change[3:] = np.where(self._endless, wrap(change[3:]), change[3:])
+        return change
 
     def _unwrapped(self, poses: Floats) -> Floats:
         """Coordinates with each angle within half a turn of the middle of its bounds."""

@@ -1,4 +1,4 @@
-"""What has been looked at, what is in the way, and where the camera could not go."""
+"""What has been looked at, and where the camera could not go."""
 
 import numpy as np
 from scipy.special import ndtr
@@ -10,8 +10,6 @@ from focal_ros.geometry import Pinhole, transform_points
 from focal_ros.search.surrogate import Surrogate
 
 _PROBES = 800
-_CELLS = 64
-_PATH_SAMPLES = 24
 
 
 class Coverage:
@@ -59,37 +57,6 @@ class Coverage:
         squared += (probes**2).sum(axis=1)
         in_cone = along * np.abs(along) * (1 + pinhole.half_view**2) > squared
         return in_cone @ self._unseen.astype(np.float32)
-
-
-class Obstacles:
-    """A voxel grid over the bounds and their surroundings, filled from depth."""
-
-    def __init__(self, space: PoseSpace, scale: float) -> None:
-        self._cell = 1.2 * scale / _CELLS
-        self._corner = (space.low[:3] + space.high[:3] - self._cell * _CELLS) / 2
-        self._filled = np.zeros((_CELLS,) * 3, bool)
-
-    def update(self, sketch: Sketch) -> None:
-        if sketch.depth is None:
-            return
-        rows, columns = (2 * index for index in np.nonzero(sketch.depth[::2, ::2]))
-        pixels = sketch.step * np.column_stack([columns, rows])
-        points = sketch.frame.pinhole.unproject(pixels, sketch.depth[rows, columns])
-        self._filled.flat[self._index(transform_points(sketch.frame.pose, points))] = True
-        # Points beyond the grid were clipped onto its faces.
-        self._filled[[0, -1]] = self._filled[:, [0, -1]] = self._filled[:, :, [0, -1]] = False
-
-    def between(self, starts: Floats, ends: Floats, margin: float = 0.0) -> Floats:
-        """Whether each segment meets a surface, (N,), apart from the stretch at its start."""
-        spans = ends - starts
-        skipped = (margin + 1.5 * self._cell) / (np.linalg.norm(spans, axis=-1) + 1e-12)
-        fractions = np.linspace(np.minimum(skipped, 1), 1, _PATH_SAMPLES)
-        hits = self._filled.ravel()[self._index(starts + fractions[..., None] * spans)]
-        return hits.any(axis=0) & (skipped < 1)
-
-    def _index(self, points: Floats) -> np.ndarray:
-        cells = np.clip((points - self._corner) / self._cell, 0, _CELLS - 1).astype(int)
-        return (cells[..., 0] * _CELLS + cells[..., 1]) * _CELLS + cells[..., 2]
 
 
 class Reach:

@@ -17,6 +17,7 @@ class VirtualCamera:
     """It refuses poses inside geometry, but jumps over whatever lies between two poses."""
 
     tolerances = (1e-6, 2e-3)
+    teleports = True
 
     def __init__(self, scene: Scene, renderer: Renderer, pinhole: Pinhole, start: Floats) -> None:
         self.scene, self._renderer, self._pinhole, self._pose = scene, renderer, pinhole, start

@@ -105,6 +105,21 @@ class TfTree:
                         known_ns.append(self._known_ns(frame, stamp_ns, tolerance_s))
         return np.linalg.solve(*sides), min(known_ns, default=None)
 
+    def path_to_root(self, frame: str) -> list[str]:
+        with self._lock:
+            return self._path(frame.lstrip("/"))
+
+    def rigid_with(self, frame: str) -> list[str]:
+        """The frames that static links alone join to `frame`, and itself."""
+        with self._lock:
+
+            def top(one: str) -> str:
+                links = ((name, self._links.get(name)) for name in self._path(one))
+                return next(name for name, link in links if not (link and link.static))
+
+            wanted = top(frame.lstrip("/"))
+            return [one for one in {wanted, *self._links} if top(one) == wanted]
+
     def _path(self, frame: str) -> list[str]:
         """From a frame up to its root."""
         path = [frame]

@@ -1,5 +1,6 @@
 """A camera's `image`, `depth` and `camera_info`, for nodes that read them on demand."""
 
+import re
 import time
 from collections import deque
 from typing import Any, NamedTuple
@@ -9,9 +10,9 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
 
-from focal_ros.arrays import Size
-from focal_ros.calibration import image_from_sensor
+from focal_ros.arrays import Floats, Rgb
 from focal_ros.geometry import Pinhole
+from focal_ros.io.lens import undistort
 from focal_ros.nodes.qos import MatchingSubscription
 
 
@@ -37,12 +38,16 @@ class RgbdInput:
         """None before the first message. Any thread may ask."""
         return self.heard[topic][-1].message if self.heard[topic] else None
 
-    def pinhole(self, size: Size) -> Pinhole | None:
-        """For an image of `size`, by the last camera_info however old; None if uncalibrated."""
+    def undistort(
+        self, rgb: Rgb, depth: Floats | None
+    ) -> tuple[Pinhole, Rgb, Floats | None] | None:
+        """By the last camera_info however old; None if uncalibrated."""
         info = self.newest("camera_info")
         if info is None or not np.any(info.k):
             return None
-        return Pinhole.from_matrix(*size, image_from_sensor(info, size) @ info.k.reshape(3, 3))
+        # image_proc's names, such as image_rect_color, are all that marks a rectified topic.
+        rectified = re.search(r"(\b|_)rect(ified)?(\b|_)", self.topics["image"].topic)
+        return undistort(info, bool(rectified), rgb, depth)
 
     def _review(self) -> None:
         for subscription in self.topics.values():

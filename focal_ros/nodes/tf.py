@@ -88,7 +88,7 @@ class TfListener:
     """Listens to /tf and /tf_static. Any thread may look up."""
 
     def __init__(self, node: Node) -> None:
-        self._tree = TfTree()
+        self.tree = TfTree()
         for topic, qos in (("/tf", _MOVING), ("/tf_static", _STATIC)):
             node.create_subscription(TFMessage, topic, partial(self._heard, qos is _STATIC), qos)
 
@@ -100,12 +100,12 @@ class TfListener:
         Raises `FocalError` if the frames are not connected, or the stamp lies more than
         `tolerance_s` outside what was heard. Within the tolerance the nearest pose is held.
         """
-        return Lookup(*self._tree.lookup(target, source, stamp_ns, tolerance_s))
+        return Lookup(*self.tree.lookup(target, source, stamp_ns, tolerance_s))
 
     def clear(self) -> None:
         """Call it after a clock jump."""
-        self._tree.clear()
+        self.tree.clear()
 
     def _heard(self, static: bool, message: Any) -> None:
         for transform in message.transforms:
-            self._tree.add(transform, static)
+            self.tree.add(transform, static)

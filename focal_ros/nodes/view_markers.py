@@ -5,13 +5,14 @@ from itertools import combinations, product
 
 import numpy as np
 from geometry_msgs.msg import Point
-from std_msgs.msg import ColorRGBA, Header
+from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 from focal_ros.active.goal import Goal
 from focal_ros.active.space import PoseSpace
 from focal_ros.active.views import Result
 from focal_ros.arrays import Floats
+from focal_ros.nodes.view_messages import OutputFrame
 
 _GREY, _BLUE, _RED = (0.6, 0.6, 0.6), (0.2, 0.5, 1.0), (0.9, 0.2, 0.2)
 _GREEN, _AMBER = (0.1, 0.9, 0.3), (1.0, 0.7, 0.1)
@@ -21,12 +22,13 @@ _FRUSTUM = np.array([end for i in range(4) for end in ((0, 0, 0), _RIM[i], _RIM[
 _MAX_DRAWN = 100  # of the latest views, so that a long search stays cheap to publish
 
 
-def search_markers(goal: Goal, result: Result, header: Header) -> MarkerArray:
+def search_markers(goal: Goal, result: Result, output: OutputFrame) -> MarkerArray:
     space = PoseSpace(goal, result.views[0].pose)
+    origin = output.stamped(np.eye(4))
     size = max(space.diagonal / 30, 0.05)
 
     def lines(name: str, points: Sequence[Floats], rgb: Sequence[float], width: float) -> Marker:
-        marker = Marker(header=header, ns=name, type=Marker.LINE_LIST)
+        marker = Marker(header=origin.header, pose=origin.pose, ns=name, type=Marker.LINE_LIST)
         marker.action = Marker.ADD if len(points) else Marker.DELETE
         marker.points = [Point(x=x, y=y, z=z) for x, y, z in np.asarray(points).tolist()]
         marker.color = ColorRGBA(r=rgb[0], g=rgb[1], b=rgb[2], a=1.0)

@@ -1,5 +1,7 @@
 """FindView's messages, to and from the search's own types."""
 
+from typing import NamedTuple
+
 import numpy as np
 from geometry_msgs.msg import Point, PoseStamped
 from std_msgs.msg import Header
@@ -13,6 +15,16 @@ from focal_ros.errors import FocalError
 from focal_ros.geometry import axis_vector
 from focal_ros.nodes.images import image_message
 from focal_ros.nodes.tf import pose_message
+
+
+class OutputFrame(NamedTuple):
+    """The frame that poses are reported in."""
+
+    header: Header
+    from_goal: Floats  # 4x4
+
+    def stamped(self, pose: Floats) -> PoseStamped:
+        return PoseStamped(header=self.header, pose=pose_message(self.from_goal @ pose))
 
 
 def goal_of(request: FindView.Goal) -> Goal:
@@ -34,20 +46,20 @@ def goal_of(request: FindView.Goal) -> Goal:
     )
 
 
-def feedback_message(result: Result, header: Header) -> FindView.Feedback:
+def feedback_message(result: Result, output: OutputFrame) -> FindView.Feedback:
     latest, best = result.views[-1], result.best or result.views[-1]
     return FindView.Feedback(
         views=len(result.views),
-        pose=PoseStamped(header=header, pose=pose_message(latest.pose)),
+        pose=output.stamped(latest.pose),
         energy=latest.energy,
-        best_pose=PoseStamped(header=header, pose=pose_message(best.pose)),
+        best_pose=output.stamped(best.pose),
         best_energy=best.energy,
         best_label=result.labels[0].name if result.labels else "",
         travel_m=result.travel,
     )
 
 
-def result_message(result: Result, header: Header, optical_frame: str) -> FindView.Result:
+def result_message(result: Result, output: OutputFrame, optical_frame: str) -> FindView.Result:
     message = FindView.Result(
         outcome=int(result.outcome),
         message=result.message,
@@ -55,12 +67,12 @@ def result_message(result: Result, header: Header, optical_frame: str) -> FindVi
         labels=[ObjectHypothesis(class_id=one.name, score=one.score) for one in result.labels],
         views=len(result.views),
         travel_m=result.travel,
-        planned=[pose_message(pose) for pose in result.planned],
+        planned=[output.stamped(pose).pose for pose in result.planned],
     )
     if result.best and result.image is not None:
         message.energy = result.best.energy
-        message.pose = PoseStamped(header=header, pose=pose_message(result.best.pose))
-        image_header = Header(stamp=header.stamp, frame_id=optical_frame)
+        message.pose = output.stamped(result.best.pose)
+        image_header = Header(stamp=output.header.stamp, frame_id=optical_frame)
         message.image = image_message(result.image, "rgb8", image_header)
     return message
 

@@ -38,12 +38,13 @@ class ViewpointNode(Node):
     def _rank(self, _: Trigger.Request, response: Trigger.Response) -> Trigger.Response:
         try:
             image, depth = self._newest_pair()
-            frame = decode_raw(image)
-            if (pinhole := self._input.pinhole(frame.size)) is None:
+            if not (view := self._input.undistort(decode_raw(image).rgb(), decode_depth(depth))):
                 source = self._input.topics["camera_info"]
                 cause = "its K is zero" if self._input.heard["camera_info"] else source.why_silent()
                 raise FocalError(f"no calibration on {source.topic}: {cause}")
-            ranked = self._ranker.rank_frame(frame.rgb(), decode_depth(depth), pinhole)
+            pinhole, rgb, depths = view
+            assert depths is not None
+            ranked = self._ranker.rank_frame(rgb, depths, pinhole)
         except (FocalError, MemoryError, RuntimeError) as error:
             response.message = first_line(error)
             return response

@@ -1,7 +1,7 @@
 """Settings of the view search, and of the node that runs it on a robot."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,6 +9,13 @@ from focal_ros.settings.model import ModelSettings
 from focal_ros.settings.splat import none_or
 
 MAX_VIEWS = 2000
+_NEEDS = {
+    "pose": "controlled_frame",
+    "servo": "controlled_frame",
+    "moveit": "planning_group",
+    "pan_tilt": "head_frame",
+    "scene": "scene",
+}
 
 
 class SearchSettings(ModelSettings):
@@ -46,9 +53,10 @@ class FindViewSettings(SearchSettings):
 
 
 class ActiveVisionSettings(SearchSettings):
-    mover: Literal["move_camera", "pose", "pan_tilt", "scene"] = "move_camera"
-    """What moves the camera: a MoveCamera server, a pose topic, or a pan-tilt head.
-    `scene` searches `scene` in this process instead, with no camera."""
+    mover: Literal["move_camera", "nav2", "moveit", "servo", "pose", "pan_tilt", "scene"] = (
+        "move_camera"
+    )
+    """What moves the camera. `scene` searches `scene` in this process instead, with no camera."""
     scene: str = ""
     """Splat file or scene description of the place, for rehearsals and the `scene` mover."""
     scene_frame: str = Field("world", min_length=1)
@@ -60,19 +68,30 @@ class ActiveVisionSettings(SearchSettings):
     move_timeout_s: float = Field(120.0, ge=0.1, le=3600)
     """The longest that one move may take."""
     stop_timeout_s: float = Field(1.5, ge=0.05, le=60)
-    """How long a mover has to confirm a stop."""
+    """How long the camera has to come to rest after a stop, beyond the mover's dead time."""
     settle_s: float = Field(0.3, ge=0.02, le=10)
-    """How long a `pose` or `pan_tilt` mover must hold still to count as at rest."""
-    position_tolerance_m: float = Field(0.05, ge=0.001, le=10)
-    """How far from a commanded position the camera may settle, or start outside the bounds."""
-    orientation_tolerance_rad: float = Field(0.05, ge=0.001, le=1)
+    """How long the camera must hold still to count as at rest; up to thrice that if TF is noisy."""
+    position_tolerance_m: float = Field(0.0, ge=0, le=10)
+    """How far the camera may be from a commanded position, or outside the bounds. 0 is 0.05, or
+    0.35 for `nav2`, whose own goal tolerances are 0.25."""
+    orientation_tolerance_rad: float = Field(0.0, ge=0, le=1)
     """The same for its orientation."""
-    move_action: str = Field("move_camera", pattern=r"^(~?/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*$")
-    """`move_camera` mover: name of the action, which not every ROS release can remap."""
+    move_action: str = Field("", pattern=r"^((~?/)?[A-Za-z_]\w*(/[A-Za-z_]\w*)*)?$")
+    """Name of the mover's action, which not every ROS release can remap. Empty is `move_camera`,
+    `navigate_to_pose` or `move_action`."""
     controlled_frame: str = ""
-    """`pose` mover: the frame whose pose the controller takes, such as `base_link` or `tool0`."""
+    """The frame that the controller moves, such as `tool0`. `pose` and `servo` need it. Empty is
+    `base_link` for `nav2`, and the image's frame for `moveit`."""
     command_frame: str = ""
-    """`pose` mover: the frame that poses are sent in. Empty uses the goal's."""
+    """The frame that commands are sent in. Empty is the goal's, or the fixed frame above it."""
+    planning_group: str = ""
+    """`moveit` mover: the group to plan for."""
+    speed_scaling: float = Field(0.1, ge=0.001, le=1)
+    """`moveit` mover: share of the joints' speed and acceleration limits to use."""
+    max_speed_m_s: float = Field(0.1, ge=0.001, le=10)
+    """`servo` mover: the fastest that the camera or `controlled_frame` is told to move."""
+    max_turn_rad_s: float = Field(0.4, ge=0.001, le=10)
+    """`servo` mover: the fastest that it is told to turn."""
     head_frame: str = ""
     """`pan_tilt` mover: the frame that the head is fixed to; its z is the pan axis."""
     pan_joint: str = Field("pan", min_length=1)
@@ -89,16 +108,25 @@ class ActiveVisionSettings(SearchSettings):
     """`pan_tilt` mover: lowest and highest position of the tilt joint."""
     joint_speed_rad_s: float = Field(0.8, ge=0.01, le=100)
     """`pan_tilt` mover: mean speed of the joint that turns furthest."""
+    controller_joints: tuple[str, ...] = ()
+    """`pan_tilt` mover: all joints of the trajectory controller. Empty asks the controller."""
 
     @property
     def tolerances(self) -> tuple[float, float]:
-        return self.position_tolerance_m, self.orientation_tolerance_rad
+        usual = 0.35 if self.mover == "nav2" else 0.05
+        return self.position_tolerance_m or usual, self.orientation_tolerance_rad or usual
+
+    @property
+    def link(self) -> str:
+        """The frame that the controller moves; empty if that is the camera's own."""
+        if self.mover in ("move_camera", "pan_tilt"):
+            return ""
+        return self.controlled_frame or ("base_link" if self.mover == "nav2" else "")
 
     @model_validator(mode="after")
-    def _complete(self) -> "ActiveVisionSettings":
-        needs = {"pose": "controlled_frame", "pan_tilt": "head_frame", "scene": "scene"}
-        if self.mover in needs and not getattr(self, needs[self.mover]):
-            raise ValueError(f"the {self.mover} mover needs {needs[self.mover]}")
+    def _complete(self) -> Self:
+        if self.mover in _NEEDS and not getattr(self, _NEEDS[self.mover]):
+            raise ValueError(f"the {self.mover} mover needs {_NEEDS[self.mover]}")
         for name in ("pan_limits_rad", "tilt_limits_rad"):
             ends = getattr(self, name)
             if len(ends) != 2 or not -7 < ends[0] <= ends[1] < 7:

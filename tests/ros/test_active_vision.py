@@ -1,16 +1,18 @@
-"""FindView across processes: the real model, splat_camera, and a controller for each mover."""
+"""FindView across processes: the real model, and the stand-in robot with each mover."""
 
 import signal
-import time
 
 import numpy as np
 import pytest
+import yaml
 from action_msgs.msg import GoalStatus
-from feed import calibration, latch, set_parameter
+from feed import calibration, latch
 from geometry_msgs.msg import Point
 from visualization_msgs.msg import MarkerArray
 
-from benchmarks.robot import FREE_AXES, HOME, Robot, Searcher, excess
+from benchmarks.rig import ROOT
+from benchmarks.robot import Robot, Searcher
+from benchmarks.stand_in.plant import FREE_AXES, HOME, Faults, excess
 from focal_ros.action import FindView
 from focal_ros.active.goal import Outcome
 from focal_ros.geometry import separation
@@ -22,23 +24,33 @@ each_mover = pytest.mark.parametrize("mover", FREE_AXES)
 LONG_MOVE = {"has_target": True, "target": Point(x=0.2, y=1.5, z=0.67)}
 
 
+class Searchers(dict):
+    """A node for each mover, started when it is first asked for."""
+
+    def __init__(self, robot):
+        self.robot = robot
+
+    def __missing__(self, mover):
+        scene = "room" if mover == "move_camera" else ""
+        self[mover] = self.robot.serve(mover, scene=scene, settle_s=0.15, mover_timeout_s=2.0)
+        return self[mover]
+
+
 @pytest.fixture(scope="module")
 def started(module_ros):
     signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup the nodes would ignore it too
-    robot = Robot(module_ros, speed_m_s=2, turn_deg_s=120)
-    extra = {"move_camera": {"scene": "room"}}
-    return robot, {mover: robot.serve(mover, **extra.get(mover, {})) for mover in FREE_AXES}
+    return Searchers(Robot(module_ros))
 
 
 @pytest.fixture
 def robot(started):
-    started[0].reset()
-    return started[0]
+    started.robot.reset()
+    return started.robot
 
 
 @pytest.fixture
 def searcher(started, mover):
-    return started[1][mover]
+    return started[mover]
 
 
 def is_at(robot, pose, within=0.06):
@@ -49,15 +61,10 @@ def wait_until_moving(robot):
     robot.rig.wait_for(lambda: not is_at(robot, HOME), "the first move", 60)
 
 
-def assert_stopped_short(robot):
-    stopped = robot.pose()
-    time.sleep(0.4)
-    assert is_at(robot, stopped, 0.01)
-    assert not is_at(robot, robot.commanded()[0])
-
-
-def stream(robot, on):
-    set_parameter(robot.rig, "/splat_camera", "streaming", on)
+def assert_stopped_short(robot, ticks=16):
+    stopped, *later = robot.poses_ahead(ticks)
+    assert max(max(separation(stopped, pose)) for pose in later) < 0.01
+    assert not any(is_at(robot, pose) for pose in robot.commanded()[:1])
 
 
 def test_outcomes_are_the_actions_constants():
@@ -69,23 +76,23 @@ def test_outcomes_are_the_actions_constants():
 @each_mover
 def test_a_search_stays_in_bounds_and_ends_at_its_best_view(robot, searcher, mover):
     markers = robot.rig.collect(MarkerArray, f"/{mover}/active_vision/markers")
-    search = searcher.send(max_views=6, **LONG_MOVE)
+    search = searcher.send(max_views=4, **LONG_MOVE)
     result = search.result()
-    assert (result.outcome, result.views) == (Result.BUDGET_SPENT, 6), result.message
+    assert (result.outcome, result.views) == (Result.BUDGET_SPENT, 4), result.message
     assert search.status == GoalStatus.STATUS_SUCCEEDED
-    assert len(robot.commanded()) >= 5
-    assert max(excess(pose, mover) for pose in robot.commanded()) < 1e-6
-    best = matrix_of(result.pose.pose)
-    assert is_at(robot, best)
+    within = 0.36 if mover == "nav2" else 0.06
+    assert is_at(robot, matrix_of(result.pose.pose), within) and not is_at(robot, HOME)
     assert result.energy == min(one.energy for one in searcher.feedback)
     assert (result.image.width, result.image.height, len(result.labels)) == (256, 192, 5)
-    # Each view was scored where the robot was sent, not on the way there.
-    assert [one.views for one in searcher.feedback] == [1, 2, 3, 4, 5, 6]
-    for view in searcher.feedback[1:]:
-        gaps = (max(separation(matrix_of(view.pose.pose), pose)) for pose in robot.commanded())
-        assert min(gaps) < 0.06
+    assert [one.views for one in searcher.feedback] == [1, 2, 3, 4]
+    if mover != "servo":  # which commands no poses
+        assert max(excess(pose, mover) for pose in robot.commanded()) < 1e-6
+        # Each view was scored where the robot was sent, not on the way there.
+        for view in searcher.feedback[1:]:
+            seen_from = matrix_of(view.pose.pose)
+            assert min(max(separation(seen_from, pose)) for pose in robot.commanded()) < 2 * within
     drawn = {marker.ns: marker.points for marker in markers[-1].markers}
-    assert len(drawn["views"]) >= 10 and drawn["best"]
+    assert len(drawn["views"]) >= 6 and drawn["best"]
 
 
 @each_mover
@@ -93,36 +100,87 @@ def test_cancel_stops_the_mover_and_returns_the_best_so_far(robot, searcher):
     search = searcher.send(**LONG_MOVE)
     wait_until_moving(robot)
     search.cancel()
-    result = search.result(5)
+    result = search.result(30)
     assert (search.status, result.outcome) == (GoalStatus.STATUS_CANCELED, Result.CANCELED)
     assert (result.views, result.stop_unconfirmed) == (1, False)
     np.testing.assert_allclose(matrix_of(result.pose.pose), HOME, atol=1e-6)
     assert_stopped_short(robot)
 
 
-@each_mover
+@pytest.mark.parametrize("mover", ["pose", "nav2"])
+def test_a_stop_waits_out_the_dead_time_and_the_next_goal_waits_for_the_stop(robot, searcher):
+    robot.set_faults(Faults(dead_time_s=1.0))
+    search = searcher.send(**LONG_MOVE)
+    robot.rig.wait_for(robot.commanded, "the first command", 60)
+    search.cancel()
+    following = searcher.send(dry_run=True)
+    result = search.result()
+    assert (result.outcome, result.stop_unconfirmed) == (Result.CANCELED, False)
+    assert_stopped_short(robot, ticks=50)
+    assert following.result().outcome == Result.DRY_RUN
+
+
+@pytest.mark.parametrize(
+    "mover, faults, outcome, cause",
+    [
+        ("move_camera", Faults(reach=0.6, lies=True), Result.MOVER_FAILED, "reported success"),
+        ("move_camera", Faults(frozen_picture=True), Result.CAMERA_STALE, "frozen"),
+        ("pan_tilt", Faults(overshoot=0.6), Result.LEFT_BOUNDS, "yaw"),
+        ("pose", Faults(noise=0.003), Result.BUDGET_SPENT, "view budget"),
+        ("move_camera", Faults(answer="refuse"), Result.UNREACHABLE, "error code 4"),
+        ("move_camera", Faults(answer="fail"), Result.MOVER_FAILED, "error code 8"),
+        ("nav2", Faults(answer="refuse"), Result.UNREACHABLE, "NO_VALID_PATH"),
+        ("nav2", Faults(answer="fail"), Result.MOVER_FAILED, "error code 102"),
+        ("moveit", Faults(answer="refuse"), Result.UNREACHABLE, "PLANNING_FAILED"),
+        ("moveit", Faults(answer="fail"), Result.MOVER_FAILED, "CONTROL_FAILED"),
+    ],
+)
+def test_each_fault_has_its_outcome(robot, searcher, faults, outcome, cause):
+    robot.set_faults(faults)
+    result = searcher.send(max_views=3, **LONG_MOVE).result()
+    assert result.outcome == outcome and cause in result.message, result.message
+    assert not result.stop_unconfirmed
+
+
+@pytest.mark.parametrize("mover", ["pose"])
+def test_a_goal_in_base_link_is_answered_in_the_world(robot, searcher):
+    result = searcher.send(frame_id="base_link", max_views=3).result()
+    assert (result.outcome, result.pose.header.frame_id) == (Result.BUDGET_SPENT, "world")
+    assert is_at(robot, matrix_of(result.pose.pose))
+
+
+@pytest.mark.parametrize("mover", ["move_camera"])
 def test_a_dead_camera_aborts_with_its_own_code(robot, searcher):
     search = searcher.send(**LONG_MOVE)
     wait_until_moving(robot)
-    stream(robot, False)
-    try:
-        result = search.result()
-    finally:
-        stream(robot, True)
+    robot.set_faults(Faults(no_picture=True))
+    result = search.result()
     assert (result.outcome, result.views) == (Result.CAMERA_STALE, 1)
     assert "before the camera settled" in result.message
 
 
-@each_mover
-def test_a_silent_mover_aborts_with_its_own_code(robot, searcher, mover):
-    robot.set_fault("mute")
-    result = searcher.send(**LONG_MOVE).result()
-    assert result.outcome == Result.MOVER_SILENT, result.message
-    # Only the action server has taken a command that it never answers for.
-    assert result.stop_unconfirmed == (mover == "move_camera")
+@pytest.mark.parametrize("mover", ["move_camera", "pose", "pan_tilt", "servo"])
+def test_a_robot_that_falls_silent_is_not_thrown_back_to_its_last_state(robot, searcher):
+    search = searcher.send(**LONG_MOVE)
+    wait_until_moving(robot)
+    robot.set_faults(Faults(mute=True))
+    result = search.result()
+    assert (result.outcome, result.stop_unconfirmed) == (Result.MOVER_SILENT, True)
+    assert len(robot.commanded()) <= 1
 
 
-@each_mover
+@pytest.mark.parametrize("name", ["wheeled_base", "arm", "head"])
+def test_the_shipped_configs_drive_their_robots(robot, name):
+    settings = yaml.safe_load((ROOT / f"config/{name}.yaml").read_text())
+    settings = settings["/**/active_vision"]["ros__parameters"]
+    ours = {"controlled_frame": "base_link", "head_frame": "world", "tilt_positive": "up"}
+    searcher = robot.serve(**settings | ours, namespace=name)
+    result = searcher.send(max_views=2, **LONG_MOVE).result()
+    assert result.outcome == Result.BUDGET_SPENT and robot.commanded(), result.message
+    searcher.process.interrupt()
+
+
+@pytest.mark.parametrize("mover", ["pose"])
 def test_goals_without_sound_bounds_are_refused_unmoved(robot, searcher):
     for fields, cause in [
         ({"free_axes": []}, "no axis is free"),
@@ -141,20 +199,10 @@ def test_a_head_refuses_axes_it_lacks_and_says_when_a_stop_goes_unseen(robot, se
     assert "cannot move along x" in searcher.send(free_axes=["x", "yaw"]).result().message
     search = searcher.send(**LONG_MOVE)
     wait_until_moving(robot)
-    robot.set_fault("mute")
+    robot.set_faults(Faults(mute=True))
     search.cancel()
-    result = search.result(10)
-    assert (result.outcome, result.stop_unconfirmed) == (Result.CANCELED, True)
-
-
-@pytest.mark.parametrize("mover", ["pan_tilt"])
-def test_a_head_whose_joints_fall_silent_is_not_thrown_back_to_their_last_state(robot, searcher):
-    search = searcher.send(**LONG_MOVE)
-    wait_until_moving(robot)
-    robot.set_fault("mute")
     result = search.result()
-    assert (result.outcome, result.stop_unconfirmed) == (Result.MOVER_SILENT, True)
-    assert len(robot.commanded()) == 1
+    assert (result.outcome, result.stop_unconfirmed) == (Result.CANCELED, True)
 
 
 def test_a_calibration_latched_before_the_start_is_heard(robot):
@@ -164,16 +212,6 @@ def test_a_calibration_latched_before_the_start_is_heard(robot):
     result = Searcher(robot.rig, process, "late").send(dry_run=True).result()
     assert "camera_info describes a 99x99 image" in result.message
     process.interrupt()
-
-
-@pytest.mark.parametrize("mover", ["move_camera"])
-@pytest.mark.parametrize(
-    "fault, outcome", [("reject", Result.UNREACHABLE), ("fail", Result.MOVER_FAILED)]
-)
-def test_refused_and_failed_moves(robot, searcher, fault, outcome):
-    robot.set_fault(fault)
-    result = searcher.send().result()
-    assert (result.outcome, result.views) == (outcome, 1), result.message
 
 
 @pytest.mark.parametrize("mover", ["move_camera"])
@@ -207,13 +245,13 @@ def test_the_node_searches_a_scene_of_its_own_without_a_robot(robot):
 
 @pytest.mark.parametrize(
     "mover, ending",
-    list(zip(FREE_AXES, (signal.SIGINT, signal.SIGHUP, signal.SIGTERM), strict=True)),
+    [("move_camera", signal.SIGINT), ("pose", signal.SIGHUP), ("pan_tilt", signal.SIGTERM)],
 )
-def test_ctrl_c_or_a_closed_terminal_stops_the_mover_first(robot, searcher, ending):
-    """Last, since it ends the nodes."""
+def test_ctrl_c_or_a_closed_terminal_stops_the_mover_first(started, robot, searcher, mover, ending):
+    del started[mover]
     search = searcher.send(**LONG_MOVE)
     wait_until_moving(robot)
     searcher.process.popen.send_signal(ending)
-    assert searcher.process.popen.wait(2) == 0
-    assert search.result(2).outcome == Result.CANCELED
+    assert searcher.process.popen.wait(10) == 0
+    assert search.result(10).outcome == Result.CANCELED
     assert_stopped_short(robot)

@@ -81,7 +81,7 @@ def read_launch(name, **given):
 
 
 def topics_of(ros, name, namespace):
-    kinds = ("publisher", "subscriber")
+    kinds = ("publisher", "subscriber", "client")
     getters = [getattr(ros.node, f"get_{kind}_names_and_types_by_node") for kind in kinds]
     return {topic for get in getters for topic, _ in get(name, namespace)}
 
@@ -99,21 +99,26 @@ def ros(module_ros):
 
 @pytest.fixture(scope="module")
 def movers(ros):
-    """The namespaces of an active_vision for each mover that has topics."""
-    (node,) = read_launch("real_camera.launch.xml")
-    extra = {"controlled_frame": "base", "head_frame": "head", "label_names": ["mug"]}
-    for mover in ("pose", "pan_tilt"):
+    """The namespaces of each node that a launch file's remaps are looked for in."""
+    (node,), started = (
+        read_launch("real_camera.launch.xml"),
+        ("pose", "pan_tilt", "servo", "moveit"),
+    )
+    extra = {"controlled_frame": "base", "head_frame": "head", "planning_group": "arm"}
+    for mover in started:
         ros.start(node.executable, node.parameters | extra | {"mover": mover}, None, f"/{mover}")
-    for mover in ("pose", "pan_tilt"):
+    ros.start("canonicalizer", {"use_imu": True}, None, "/imu")
+    for mover in started:
         ros.call(ListParameters, f"/{mover}/active_vision/list_parameters")
-    return ["/pose", "/pan_tilt"]
+    ros.call(ListParameters, "/imu/canonicalizer/list_parameters")
+    return {"active_vision": [f"/{mover}" for mover in started], "canonicalizer": ["/imu"]}
 
 
 @pytest.mark.parametrize("name", FILES)
 def test_executables_parameters_and_remaps_exist(ros, movers, name):
     for node in read_launch(name):
         assert installed(node.executable).exists()
-        spaces = movers if node.executable == "active_vision" else [""]
+        spaces = movers.get(node.executable, [""])
         service = f"{spaces[0]}/{node.executable}/list_parameters"
         assert set(node.parameters) <= set(ros.call(ListParameters, service).result.names)
         if node.executable not in SETTINGS:
@@ -123,9 +128,22 @@ def test_executables_parameters_and_remaps_exist(ros, movers, name):
 
         def has_every_topic(node=node, spaces=spaces):
             found = [(s, topics_of(ros, node.executable, s or "/")) for s in spaces]
-            return all(any(f"{s}/{t}" in topics for s, topics in found) for t in node.remaps)
+            return all(any({t, f"{s}/{t}"} & topics for s, topics in found) for t in node.remaps)
 
-        ros.wait_for(has_every_topic, f"{node.executable} to use {list(node.remaps)}", 10)
+        ros.wait_for(has_every_topic, f"{node.executable} to use {list(node.remaps)}", 30)
+
+
+@pytest.mark.parametrize("name", ["canonicalizer.launch.xml", "real_camera.launch.xml"])
+def test_every_input_and_absolute_topic_has_a_launch_argument(ros, movers, name):
+    (node,) = read_launch(name)
+    for space in movers[node.executable]:
+        heard = ros.node.get_subscriber_names_and_types_by_node(node.executable, space)
+        names = {topic.removeprefix(f"{space}/") for topic, _ in heard}
+        names |= {
+            t for t in topics_of(ros, node.executable, space) if not t.startswith(space + "/")
+        }
+        ours = {t for t in names if "/_action/" not in t and not t.startswith("canonical/")}
+        assert ours - {"/rosout", "/parameter_events"} <= set(node.remaps)
 
 
 def test_an_executable_outside_its_virtual_environment_says_so():

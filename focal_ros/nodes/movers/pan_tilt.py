@@ -1,95 +1,84 @@
-"""The `pan_tilt` mover: JointTrajectory out, JointState in."""
+"""The `pan_tilt` mover: a JointTrajectory for a head."""
 
-import math
+import time
+from functools import partial
+from typing import Any
 
-import numpy as np
+from rcl_interfaces.srv import GetParameters
 from rclpy.duration import Duration
-from rclpy.qos import qos_profile_sensor_data
-from sensor_msgs.msg import JointState
+from rclpy.node import Node
 from trajectory_msgs.msg import JointTrajectory, JointTrajectoryPoint
 
-from focal_ros.active.camera import Refused
-from focal_ros.active.goal import Halt, Outcome
-from focal_ros.active.space import angles_of, wrap
-from focal_ros.arrays import Floats
+from focal_ros.active.robot.commands import Head
+from focal_ros.active.robot.mover import Move, Mover
 from focal_ros.errors import FocalError
-from focal_ros.nodes.movers.base import Link, Move
-from focal_ros.nodes.movers.watched import Reading, WatchedMover
-from focal_ros.nodes.tf import nanoseconds
+from focal_ros.nodes.movers.base import on_executor, unheard
+from focal_ros.settings.active import ActiveVisionSettings
 
 _SHORTEST_S = 0.1  # a controller given no time would jump
+_ASKING_S = 1.0
+_SAG_RAD = 0.02
 
 
-class PanTiltMover(WatchedMover):
-    """Its state is (pan, tilt). It turns by what TF says is missing, so joint zeros are free."""
+class PanTiltMover(Mover):
+    """ros2_control refuses a trajectory that leaves out a joint, so the others are held."""
 
-    axes: tuple[str, ...] = ("yaw", "pitch")
+    axes = ("yaw", "pitch")
 
-    def __init__(self, link: Link) -> None:
-        super().__init__(link, link.node.create_publisher(JointTrajectory, "joint_trajectory", 10))
-        settings = link.settings
-        self._joints = [settings.pan_joint, settings.tilt_joint]
-        self._signs = np.where(
-            [settings.pan_positive == "left", settings.tilt_positive == "down"], 1, -1
-        )
-        self._low, self._high = np.transpose([settings.pan_limits_rad, settings.tilt_limits_rad])
-        self._heard: dict[str, tuple[float, int]] = {}  # position and stamp, by joint
-        link.node.create_subscription(
-            JointState, "joint_states", self._hear, qos_profile_sensor_data
-        )
+    def __init__(self, node: Node, settings: ActiveVisionSettings) -> None:
+        self._node, self._settings, self._head = node, settings, Head(settings)
+        self.joints = self._head.joints
+        self._trajectories = node.create_publisher(JointTrajectory, "joint_trajectory", 10)
+        self._names = list(settings.controller_joints)
+        self._asked: dict[str, float] = {}  # when, by node
+        self._held: dict[str, float] = {}
 
-    def move(self, move: Move) -> int:
-        settled_ns = super().move(move)
-        missing = np.abs(self._missing(move, settled_ns)).max()
-        if missing > 2 * self._link.settings.orientation_tolerance_rad:
-            raise Halt(
-                Outcome.MOVER_FAILED,
-                f"the joints arrived but the camera is {missing:.2f} rad off; "
-                "check pan_positive, tilt_positive and head_frame",
-            )
-        return settled_ns
+    def missing(self) -> str:
+        if not self._names:
+            for one in self._node.get_subscriptions_info_by_topic(self._trajectories.topic_name):
+                name = f"{one.node_namespace.rstrip('/')}/{one.node_name}"
+                if name not in self._asked:
+                    self._asked[name] = time.monotonic()
+                    on_executor(self._node, partial(self._ask_for_joints, name))
+            if time.monotonic() - max(self._asked.values(), default=0) < _ASKING_S:
+                return "the controller has not named its joints"
+        return unheard(self._trajectories)
 
-    def _hear(self, message: JointState) -> None:
-        stamp_ns = nanoseconds(message.header.stamp) or self._link.now_ns()
-        for name, position in zip(message.name, message.position, strict=False):
-            if name in self._joints and math.isfinite(position):
-                self._heard[name] = position, stamp_ns
+    def send(self, move: Move) -> None:
+        self._publish(move, self._head.targets(move))
 
-    def _read(self, move: Move) -> Reading:
-        if unheard := [name for name in self._joints if name not in self._heard]:
-            raise FocalError(f"joint_states has not named {' or '.join(unheard)}")
-        positions, stamps_ns = zip(*(self._heard[name] for name in self._joints), strict=True)
-        return Reading(np.array(positions), min(stamps_ns))
+    def stop(self, hold: Move | None) -> None:
+        if hold:
+            self._publish(hold, self._head.targets(hold, stopping=True))
 
-    def _missing(self, move: Move, stamp_ns: int | None = None) -> Floats:
-        """The yaw and pitch, in the head's frame, from where the camera looks to the pose."""
-        settings = self._link.settings
-        poses = [
-            self._link.tf.lookup(settings.head_frame, frame, stamp_ns, math.inf).target_from_source
-            for frame in (move.frame, move.camera_frame)
-        ]
-        wanted, present = angles_of(np.array([poses[0] @ move.pose, poses[1]])[:, :3, :3])
-        return wrap(wanted - present)[:2]
-
-    def _target(self, move: Move, state: Floats) -> Floats:
-        target = state + self._signs * self._missing(move)
-        # Of the pan positions a whole turn apart, the one that the limits allow.
-        middle = (self._low[0] + self._high[0]) / 2
-        if not self._low[0] <= target[0] <= self._high[0]:
-            target[0] = middle + wrap(target[0] - middle)
-        allowed = np.clip(target, self._low, self._high)
-        if np.abs(allowed - target).max() > 1e-3:
-            raise Refused(f"pan {target[0]:.2f}, tilt {target[1]:.2f} is past the joint limits")
-        return allowed
-
-    def _send(self, move: Move, state: Floats, target: Floats) -> None:
-        seconds = self._gap(state, target)[1] / self._link.settings.joint_speed_rad_s
+    def _publish(self, move: Move, targets: dict[str, float]) -> None:
+        for name in self._names:
+            if name not in move.joints:
+                raise FocalError(f"joint_states has not named the controller's joint {name}")
+            # Commanding each new measurement would let a loaded joint sink a little every time.
+            if abs(self._held.setdefault(name, move.joints[name]) - move.joints[name]) > _SAG_RAD:
+                self._held[name] = move.joints[name]
+        turn_rad = max(abs(target - move.joints[name]) for name, target in targets.items())
+        seconds = max(turn_rad / self._settings.joint_speed_rad_s, _SHORTEST_S)
+        positions = self._held | targets
         point = JointTrajectoryPoint(
-            positions=target.tolist(),
-            velocities=[0.0, 0.0],
-            time_from_start=Duration(seconds=max(seconds, _SHORTEST_S)).to_msg(),
+            positions=list(positions.values()),
+            velocities=[0.0] * len(positions),
+            time_from_start=Duration(seconds=seconds).to_msg(),
         )
-        self._publisher.publish(JointTrajectory(joint_names=self._joints, points=[point]))
+        self._trajectories.publish(JointTrajectory(joint_names=list(positions), points=[point]))
 
-    def _gap(self, first: Floats, second: Floats) -> tuple[float, float]:
-        return 0.0, float(np.abs(first - second).max())
+    def _ask_for_joints(self, controller: str) -> None:
+        client: Any = self._node.create_client(GetParameters, f"{controller}/get_parameters")
+
+        def ask() -> None:
+            if client.service_is_ready():
+                client.call_async(GetParameters.Request(names=["joints"])).add_done_callback(hear)
+
+        def hear(answer: Any) -> None:
+            timer.cancel()
+            for value in answer.result().values:
+                if {joint.name for joint in self.joints} <= set(value.string_array_value):
+                    self._names = list(value.string_array_value)
+
+        timer = self._node.create_timer(0.2, ask)

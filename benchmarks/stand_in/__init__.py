@@ -1,0 +1,1 @@
+"""A stand-in robot that lags, overshoots, sticks, jitters, freezes and lies."""
