@@ -5,21 +5,28 @@ import math
 import threading
 import time
 from dataclasses import replace
+from itertools import count, pairwise
 
 import numpy as np
 import pytest
 
+from focal_ros.active.baselines import BoxPlanner
 from focal_ros.active.blobs import Sketch, find_blobs
 from focal_ros.active.camera import Frame, Refused
 from focal_ros.active.finder import ViewFinder
 from focal_ros.active.goal import Goal, Outcome, whole_box
 from focal_ros.active.horizon import Horizon
+from focal_ros.active.judge import Score
+from focal_ros.active.obstacles import Obstacles
+from focal_ros.active.pursuit import Pursuit
 from focal_ros.active.space import PoseSpace, angles_of, rotations_of
 from focal_ros.active.survey import Reach
+from focal_ros.active.views import Result
 from focal_ros.active.virtual import VirtualCamera
 from focal_ros.cli.main import main
 from focal_ros.geometry import Pinhole, look_at, pose_from, transform_points
 from focal_ros.io.images import read_image
+from focal_ros.search.exhaustive import Exhaustive
 from focal_ros.settings.active import SearchSettings
 
 Z = np.array([0.0, 0, 1])
@@ -109,6 +116,73 @@ def test_retraces_its_steps_when_the_straight_way_back_is_refused(clip, camera):
     result = finder(camera, Goal(whole_box(BOX), Z, prompt="the teapot", max_views=4))
     assert result.outcome == Outcome.BUDGET_SPENT
     np.testing.assert_allclose(visited[4:], visited[2::-1], atol=1e-9)
+
+
+class BehindAWall:
+    """A robot's camera that sees a wall across x = 0.5 for y below 0.3, and would drive through."""
+
+    tolerances = (0.01, 0.01)
+
+    def __init__(self, pictures):
+        self.path, self._pictures, self._pinhole = [HOME], pictures, Pinhole.from_fov(96, 96, 120)
+
+    def pose(self):
+        return self.path[-1]
+
+    def move(self, pose):
+        self.path.append(pose)
+
+    def capture(self):
+        pose = self.pose()
+        rays = (
+            self._pinhole.unproject(np.indices((96, 96))[::-1].transpose(1, 2, 0)) @ pose[:3, :3].T
+        )
+        depth = (0.5 - pose[0, 3]) / rays[..., 0]
+        depth[(depth < 0) | (pose[1, 3] + depth * rays[..., 1] > 0.3)] = 0
+        return Frame(pose, self._pinhole, self._pictures(len(self.path)), depth)
+
+    def stop(self):
+        return True
+
+    def crossings(self):
+        legs = [
+            (a[:3, 3], b[:3, 3])
+            for a, b in pairwise(self.path)
+            if (a[0, 3] < 0.5) != (b[0, 3] < 0.5)
+        ]
+        return [a[1] + (b[1] - a[1]) * (0.5 - a[0]) / (b[0] - a[0]) for a, b in legs]
+
+
+@pytest.mark.parametrize("max_travel", [0, 6])
+def test_neither_a_given_pose_nor_the_way_back_crosses_a_surface_that_was_seen(max_travel):
+    noise = np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8)
+    camera, goal = (
+        BehindAWall(lambda _: noise),
+        Goal(whole_box(BOX), Z, max_views=9, max_travel=max_travel),
+    )
+    space, result, energies = PoseSpace(goal, HOME), Result(), count()
+    stops = [(1.2, -0.2), (0, 1), (1.2, 1), (1.2, 0), (1.2, -1)]  # the first is behind the wall
+    planner = BoxPlanner(space, Exhaustive(np.array([(x, y, 1.2, 0, 0, 0) for x, y in stops])))
+
+    def first_is_best(images):
+        return [Score(next(energies), True, np.zeros(1))]
+
+    search = Pursuit(camera, space, goal, first_is_best, result, math.inf, Obstacles(space), False)
+    search.run(planner, camera.capture(), lambda _: None)
+    assert result.outcome.succeeded and len(result.refused) == 1
+    assert len(camera.crossings()) == 2 and min(camera.crossings()) > 0.3
+    assert result.travel <= (max_travel or math.inf)
+    np.testing.assert_allclose(camera.pose(), HOME, atol=1e-9)
+
+
+def test_a_camera_that_does_not_go_back_is_no_success(finder, camera):
+    camera.place(look_at((1.2, 0.3, 1.0), camera.scene.objects["teapot"], Z))
+    moves, move = count(), camera.move
+    camera.move = lambda pose: move(pose) if next(moves) < 1 else None
+    result = ViewFinder(SETTINGS, finder.vocabulary.model, preset="paper")(
+        camera, Goal(whole_box(BOX), Z, prompt="the teapot", max_views=2)
+    )
+    assert result.best is result.views[0] and result.outcome == Outcome.UNREACHABLE
 
 
 def test_cancel_does_not_wait_for_a_slow_evaluation(clip, camera, monkeypatch):

@@ -22,12 +22,13 @@ MANIFEST = """<package format="3">
 
 CMAKE = """cmake_minimum_required(VERSION 3.16)
 project({name})
-set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD ON)  # several times faster
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 foreach(package ament_cmake rosidl_default_generators {needs})
   find_package(${{package}} REQUIRED)
 endforeach()
 rosidl_generate_interfaces({name} {files} DEPENDENCIES {needs})
+set_property(TARGET {name}__rosidl_generator_c PROPERTY UNITY_BUILD OFF)  # its names clash
 ament_package()
 """
 
