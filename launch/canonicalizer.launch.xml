@@ -9,6 +9,8 @@
   <arg name="tf" default="/tf" description="`tf` keeps it in the namespace"/>
   <arg name="tf_static" default="/tf_static" description="The same for static transforms"/>
   <arg name="diagnostics" default="/diagnostics" description="Where the node reports its health"/>
+  <arg name="canonical_frames" default="/canonical_frames"
+       description="Where the nodes on one TF tree agree on frame names"/>
   <arg name="namespace" default="" description="Of the node, and so of its relative topics"/>
   <arg name="use_sim_time" default="false" description="Follow /clock"/>
 
@@ -24,5 +26,6 @@
     <remap from="/tf" to="$(var tf)"/>
     <remap from="/tf_static" to="$(var tf_static)"/>
     <remap from="/diagnostics" to="$(var diagnostics)"/>
+    <remap from="/canonical_frames" to="$(var canonical_frames)"/>
   </node>
 </launch>

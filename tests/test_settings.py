@@ -83,7 +83,7 @@ def labels_of(folder, content):
 
 
 names = st.lists(
-    st.from_regex(r"[a-zé猫$,#}][a-z{}]*( [a-z]+)?", fullmatch=True),
+    st.from_regex(r"[a-zé猫$,}][a-z{}#]*( [a-z]+)?", fullmatch=True),
     min_size=1,
     max_size=6,
     unique=True,

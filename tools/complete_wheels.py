@@ -28,7 +28,8 @@ foreach(package ament_cmake rosidl_default_generators {needs})
   find_package(${{package}} REQUIRED)
 endforeach()
 rosidl_generate_interfaces({name} {files} DEPENDENCIES {needs})
-set_property(TARGET {name}__rosidl_generator_c PROPERTY UNITY_BUILD OFF)  # its names clash
+set_property(TARGET {name}__rosidl_generator_c {name}__rosidl_typesupport_introspection_cpp
+  PROPERTY UNITY_BUILD OFF)  # their files clash
 ament_package()
 """
 

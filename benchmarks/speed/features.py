@@ -21,6 +21,7 @@ from focal_ros.rank import Ranker
 class Counted:
     def __init__(self, encoder: Encoder) -> None:
         self._encoder, self.about, self.passes = encoder, encoder.about, 0
+        self.identity = getattr(encoder, "identity", "")
 
     def __call__(self, images: Sequence[Any]) -> Any:
         self.passes += len(images)

@@ -116,7 +116,8 @@ class NodeSettings(StreamSettings):
     cameras: tuple[str, ...] = Field((), max_length=64)
     """Namespaces of several cameras, each with its own topics. Empty: one, beside the node."""
     transport: Literal["auto", "raw", "compressed"] = "auto"
-    """`raw` reads `image`, `compressed` reads `image/compressed`; `auto` takes what there is."""
+    """`raw` reads `image`, `compressed` reads `image/compressed`; `auto` takes what there is,
+    and moves to compressed frames if raw ones do not get through."""
 
     live = frozenset({"labels", "label_names", "top_k", "transforms", "confidence"})
 

@@ -22,7 +22,7 @@ def none_or(count: int) -> AfterValidator:
 
 class RenderSettings(Settings):
     up: str = ""
-    """The scene's up axis, such as `+z` or `-y`. Empty: the description's, or `-y` for a file."""
+    """The scene's up axis, such as `+z` or `-y`. Empty: the description's or file's, or `-y`."""
     width: int = Field(640, ge=1, le=8192)
     """Image width in pixels."""
     height: int = Field(480, ge=1, le=8192)
