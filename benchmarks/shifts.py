@@ -3,7 +3,7 @@
 import numpy as np
 
 from focal_ros.arrays import Rgb
-from focal_ros.choosers.lighting_paper import MAX_LOG_CHROMA, MAX_LOG_GAMMA, shift
+from focal_ros.canonicalizer.lighting.paper import MAX_LOG_CHROMA, MAX_LOG_GAMMA, shift
 from focal_ros.transforms.lighting import Lighting
 
 

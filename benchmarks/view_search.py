@@ -13,9 +13,9 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from benchmarks.report import print_table
-from focal_ros.active.baselines import paper_planner
 from focal_ros.active.finder import ViewFinder
 from focal_ros.active.goal import Goal, whole_box
+from focal_ros.active.planning.baselines import paper_planner
 from focal_ros.active.space import PoseSpace, angles_of, level_frame
 from focal_ros.active.views import Planner, Result
 from focal_ros.active.virtual import VirtualCamera

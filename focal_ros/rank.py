@@ -83,7 +83,7 @@ class Ranker:
 
     def between(self, first: Rgb, second: Rgb) -> LineRanking:
         """Searches the line between the VAE latents of two frames of one view."""
-        from focal_ros.latent_line import LatentLine  # it needs torch
+        from focal_ros.energy.latent_line import LatentLine  # it needs torch
 
         check_rgb(first)
         check_rgb(second)

@@ -20,7 +20,8 @@ def data():
     """The folder of real photos and splats, which is not part of the repository."""
     folder = Path(os.environ.get("FOCAL_DATA", Path(__file__).parents[2] / "shared/data"))
     if not folder.is_dir():
-        pytest.skip(f"no test data in {folder}; set FOCAL_DATA")
+        missing = pytest.fail if os.environ.get("CI") else pytest.skip
+        missing(f"no test data in {folder}; set FOCAL_DATA")
     return folder
 
 

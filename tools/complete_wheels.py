@@ -1,7 +1,7 @@
 """Completes the ROS wheels: mends their CMake files, and writes the messages that they lack.
 
 Usage: complete_wheels.py FOLDER. The packages written there are for the wheels alone; a real
-ROS has its own. tests/ros/test_interfaces.py pins their type hashes to upstream's.
+ROS has its own. tests/nodes/test_interfaces.py pins their type hashes to upstream's.
 """
 
 import re

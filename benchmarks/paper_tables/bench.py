@@ -17,8 +17,8 @@ from benchmarks.photos import labelled
 from benchmarks.report import median_ms, print_table
 from focal_ros.arrays import Rgb
 from focal_ros.canonicalizer import Canonicalizer, Result
+from focal_ros.canonicalizer.rotation.system1 import Gate
 from focal_ros.energy.model import ClipModel
-from focal_ros.gate import Gate
 from focal_ros.io.images import read_image
 from focal_ros.settings.canonicalizer import CanonicalizerSettings
 

@@ -12,9 +12,9 @@ from skimage import data
 
 from focal_ros.arrays import Rgb
 from focal_ros.canonicalizer import Canonicalizer
-from focal_ros.choosers.lighting_paper import shift
+from focal_ros.canonicalizer.lighting.paper import shift
+from focal_ros.canonicalizer.rotation.views import rolled
 from focal_ros.geometry import axis_vector
-from focal_ros.orientation.views import rolled
 from focal_ros.rank import Ranker
 from focal_ros.splat.builtin.room import PIECES
 from focal_ros.splat.render import make_renderer

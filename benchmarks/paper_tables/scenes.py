@@ -5,8 +5,8 @@ import time
 import numpy as np
 
 from benchmarks.paper_tables.bench import Bench, Row
+from focal_ros.canonicalizer.rotation.views import rolled
 from focal_ros.io.images import read_image
-from focal_ros.orientation.views import rolled
 from focal_ros.rank import Ranker
 
 ROLLS = 2  # of each image

@@ -11,11 +11,11 @@ from benchmarks.speed.inputs import ALL, AUTHORS, Inputs, disturbed
 from benchmarks.speed.machine import DINO_FLOPS, SIGLIP_FLOPS, matrix_rate
 from focal_ros.arrays import Rgb
 from focal_ros.canonicalizer import Canonicalizer
+from focal_ros.canonicalizer.rotation.system1 import Gate
 from focal_ros.energy.model import ClipModel
-from focal_ros.gate import Gate
-from focal_ros.networks.base import Encoder
-from focal_ros.orientation.examples import collect
+from focal_ros.models.base import Encoder
 from focal_ros.rank import Ranker
+from focal_ros.training.orientation.examples import collect
 
 
 class Counted:

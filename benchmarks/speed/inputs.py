@@ -8,8 +8,8 @@ import numpy as np
 
 from benchmarks.shifts import random_shift
 from focal_ros.arrays import Rgb
+from focal_ros.canonicalizer.rotation.views import rolled
 from focal_ros.energy.labels import imagenet_names
-from focal_ros.orientation.views import rolled
 from focal_ros.settings.canonicalizer import CanonicalizerSettings
 from focal_ros.transforms.rotation import Rotation
 

@@ -24,7 +24,7 @@ def matrix_rate(model: ClipModel) -> float:
         return 2 * side**3 / median_ms(lambda: (rows @ rows.T)[0, 0].item(), 15)
     from onnx import TensorProto, helper, numpy_helper
 
-    from focal_ros.networks.in_8_bits import open_session
+    from focal_ros.models.in_8_bits import open_session
 
     graph = helper.make_graph(
         [helper.make_node("MatMulInteger", ["rows", "weights"], ["product"])],

@@ -18,7 +18,7 @@ from benchmarks.speed.processes import peak_mb
 from benchmarks.splats import random_columns, write_ply
 from focal_ros.energy.model import ClipModel
 from focal_ros.geometry import Pinhole
-from focal_ros.networks.device import pick_device
+from focal_ros.models.device import pick_device
 from focal_ros.settings.model import ModelSettings
 from focal_ros.splat.gaussians import Gaussians
 from focal_ros.splat.load import load_scene

@@ -15,14 +15,14 @@ from benchmarks.speed.machine import SIGLIP_FLOPS, matrix_rate
 from benchmarks.speed.processes import focal
 from focal_ros.active.finder import ViewFinder
 from focal_ros.active.goal import AXES, Goal
-from focal_ros.active.staging import stage
+from focal_ros.active.scene_search import scene_search
 from focal_ros.active.views import Result
 from focal_ros.settings.active import FindViewSettings
 
 
 def _in_python(finder: ViewFinder, settings: FindViewSettings) -> Result:
-    finder(*stage("room", settings.changed(budget=2)))
-    return finder(*stage("room", settings))
+    finder(*scene_search("room", settings.changed(budget=2)))
+    return finder(*scene_search("room", settings))
 
 
 def _by_command(inputs: Inputs) -> tuple[int, float]:
@@ -51,7 +51,7 @@ def measure(inputs: Inputs) -> None:
     runs = {
         "Python": (len(ours.views), ours.seconds),
         "`focal find-view`, start to exit": _by_command(inputs),
-        "the FindView action": _by_action(inputs, stage("room", settings)[1]),
+        "the FindView action": _by_action(inputs, scene_search("room", settings)[1]),
     }
     paper = _in_python(ViewFinder(authors), authors)
     rows = [

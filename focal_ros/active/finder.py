@@ -13,21 +13,21 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from focal_ros.active.baselines import PAPER_VIEWS, BoxPlanner, paper_planner, shortlist
 from focal_ros.active.camera import Camera, Frame
 from focal_ros.active.goal import Goal, Halt, Outcome
-from focal_ros.active.judge import Scorer, resemblance, typicality
-from focal_ros.active.obstacles import Obstacles
-from focal_ros.active.planner import GuidedPlanner
-from focal_ros.active.pursuit import Pursuit
+from focal_ros.active.loop import SearchLoop
+from focal_ros.active.planning.baselines import PAPER_VIEWS, BoxPlanner, paper_planner, shortlist
+from focal_ros.active.planning.guided import GuidedPlanner
+from focal_ros.active.planning.voxel_map import VoxelMap
+from focal_ros.active.scoring import Scorer, resemblance, typicality
 from focal_ros.active.space import PoseSpace
 from focal_ros.active.views import Planner, Result
 from focal_ros.arrays import Rgb
+from focal_ros.canonicalizer.rotation.system1 import Gate
 from focal_ros.energy.keywords import set_up
 from focal_ros.energy.labels import Vocabulary
 from focal_ros.energy.model import ClipModel
 from focal_ros.errors import FocalError, first_line
-from focal_ros.gate import Gate
 from focal_ros.search.exhaustive import Exhaustive
 from focal_ros.settings.active import SearchSettings
 
@@ -119,26 +119,24 @@ class ViewFinder:
         except FocalError as error:
             raise Halt(Outcome.INVALID_GOAL, f"the camera must start in bounds: {error}") from None
         scorer = partial(self._interruptibly, self._interruptibly(self._scorer, goal.prompt))
-        start = partial(Pursuit, space=space, goal=goal, scorer=scorer, deadline=deadline)
-        obstacles = Obstacles(space)
+        start = partial(SearchLoop, space=space, goal=goal, scorer=scorer, deadline=deadline)
+        obstacles = VoxelMap(space)
         start = partial(start, obstacles=obstacles, paper=self.settings.preset == "paper")
-        pursuit = start(camera, result=result)
+        search = start(camera, result=result)
         if stand_in is None:
-            planner = self._planner(space, goal, pursuit.score, obstacles)
+            planner = self._planner(space, goal, search.score, obstacles)
         else:
             double, rehearsed = stand_in(first), Result()
             rehearsal = start(double, result=rehearsed)
             trial = self._planner(space, goal, rehearsal.score, obstacles)
             rehearsal.run(trial, double.capture(), lambda _: None)
             result.planned = shortlist(rehearsed.views, trial, self.settings.rehearsed_poses)
-            pursuit.waypoints += [view.commanded for view in rehearsed.views]
+            search.waypoints += [view.commanded for view in rehearsed.views]
             points = space.coordinates(np.array(result.planned))
             planner = BoxPlanner(space, Exhaustive(points), trial.is_level)
-        pursuit.run(planner, first, report, dry_run)
+        search.run(planner, first, report, dry_run)
 
-    def _planner(
-        self, space: PoseSpace, goal: Goal, score: Scorer, obstacles: Obstacles
-    ) -> Planner:
+    def _planner(self, space: PoseSpace, goal: Goal, score: Scorer, obstacles: VoxelMap) -> Planner:
         if self.settings.preset == "paper":
             return paper_planner(space, goal.max_views, goal.seed)
         roll_of = partial(self._interruptibly, self._roll_of)

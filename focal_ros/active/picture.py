@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from focal_ros.active.views import Result, View
 from focal_ros.arrays import Floats
-from focal_ros.files import whole_file
+from focal_ros.io.files import whole_file
 
 
 def draw_search(result: Result, best: View, up: Floats, path: Path) -> None:

@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from focal_ros.active.blobs import Sketch
 from focal_ros.active.goal import Outcome
+from focal_ros.active.objects.blobs import CoarseFrame
 from focal_ros.arrays import Floats, Rgb
 from focal_ros.energy.labels import Label
 
@@ -42,7 +42,7 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Leash:
+class TravelBudget:
     """The travel that is left, which must also pay for the way back to the best view."""
 
     here: Floats  # positions, (3,)
@@ -56,10 +56,10 @@ class Leash:
 
 
 class Planner(Protocol):
-    def ask(self, leash: Leash) -> Floats | None:
+    def ask(self, budget: TravelBudget) -> Floats | None:
         """The next pose to try, inside the bounds; None when no more is worth trying."""
 
-    def tell(self, view: View, sketch: Sketch) -> None:
+    def tell(self, view: View, coarse: CoarseFrame) -> None:
         """Records a view: first the start's, then those at the poses asked for."""
 
     def tell_refused(self, pose: Floats) -> None:

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from focal_ros.cli.options import add_settings, read_settings
-from focal_ros.files import describe_passed_over
+from focal_ros.io.files import describe_passed_over
 from focal_ros.settings.canonicalizer import StreamSettings
 
 
@@ -23,8 +23,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     from tqdm import tqdm
 
-    from focal_ros.batch.outputs import RESULTS, earlier_outputs, open_outputs
-    from focal_ros.batch.sources import find_sources
+    from focal_ros.recordings.outputs import RESULTS, earlier_outputs, open_outputs
+    from focal_ros.recordings.sources import find_sources
 
     folder = arguments.out.expanduser()
     passed_over: list[Path] = []
@@ -40,8 +40,8 @@ def run(arguments: argparse.Namespace) -> int:
         progress.update()
 
     with open_outputs(folder, report) as outputs:
-        from focal_ros.batch.run import canonicalize_all
         from focal_ros.canonicalizer import Canonicalizer
+        from focal_ros.recordings.run import canonicalize_all
 
         canonicalizer = Canonicalizer(settings)
         with tqdm(total=len(sources), unit="input", disable=None) as progress:

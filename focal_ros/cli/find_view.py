@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from focal_ros.cli.options import add_settings, read_settings
 from focal_ros.errors import FocalError
-from focal_ros.files import whole_file
+from focal_ros.io.files import whole_file
 from focal_ros.settings.active import FindViewSettings
 
 if TYPE_CHECKING:
@@ -34,9 +34,9 @@ def run(arguments: argparse.Namespace) -> int:
 
     from tqdm import tqdm
 
-    from focal_ros.active.staging import stage
+    from focal_ros.active.scene_search import scene_search
 
-    camera, goal = stage(arguments.scene, settings)
+    camera, goal = scene_search(arguments.scene, settings)
     out.mkdir(parents=True, exist_ok=True)
 
     from focal_ros.active.finder import ViewFinder  # slow to import, so after the checks

@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     from tqdm import tqdm
 
     from focal_ros.arrays import Rgb
-    from focal_ros.files import describe_passed_over, whole_file
+    from focal_ros.io.files import describe_passed_over, whole_file
     from focal_ros.io.images import find_inputs, read_image
 
     passed_over: list[Path] = []
@@ -51,10 +51,10 @@ def run(arguments: argparse.Namespace) -> int:
 
     with whole_file(out) as partial:
         partial.touch()  # a folder that cannot be written is found out before the work
+        from focal_ros.canonicalizer.rotation.system1 import Gate
         from focal_ros.energy.model import ClipModel
-        from focal_ros.gate import Gate
-        from focal_ros.orientation.examples import collect
-        from focal_ros.orientation.fit import fit_head
+        from focal_ros.training.orientation.examples import collect
+        from focal_ros.training.orientation.fit import fit_head
 
         gate, clip = Gate(settings), ClipModel(settings)
         with tqdm(total=len(paths), unit="image", disable=None) as progress:

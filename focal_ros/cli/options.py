@@ -5,9 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from focal_ros.energy.label_files import chosen_labels
 from focal_ros.errors import FocalError
-from focal_ros.files import read_yaml
-from focal_ros.label_files import chosen_labels
+from focal_ros.io.files import read_yaml
 from focal_ros.settings.base import Settings
 from focal_ros.settings.model import ModelSettings
 

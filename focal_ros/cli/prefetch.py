@@ -24,7 +24,7 @@ def run(arguments: argparse.Namespace) -> int:
     import numpy as np
 
     from focal_ros.canonicalizer import Canonicalizer
-    from focal_ros.gate import Gate
+    from focal_ros.canonicalizer.rotation.system1 import Gate
     from focal_ros.hub import clip_folder, model_folder
 
     # The gate comes whatever the preset, since the view search uses it too.

@@ -11,7 +11,7 @@ from typing import Any
 
 from focal_ros.cli.options import add_settings, read_settings
 from focal_ros.errors import FocalError
-from focal_ros.files import describe_passed_over, whole_file
+from focal_ros.io.files import describe_passed_over, whole_file
 from focal_ros.settings.rank import RankCommandSettings
 from focal_ros.settings.splat import RenderSettings
 from focal_ros.splat.names import is_room, is_scene

@@ -13,9 +13,9 @@ from torch import Tensor
 
 from focal_ros.arrays import Floats, Rgb, Size
 from focal_ros.errors import FocalError, first_line
-from focal_ros.files import read_text
 from focal_ros.hub import model_folder
-from focal_ros.networks.self_check import compare, probe_images, start_on
+from focal_ros.io.files import read_text
+from focal_ros.models.self_check import compare, probe_images, start_on
 
 _WEIGHTS = "diffusion_pytorch_model.safetensors"
 _TEXT_ENCODERS = ("text_encoder", "text_encoder_2")

@@ -11,8 +11,8 @@ from torch import Tensor
 from focal_ros.arrays import Floats, Rgb
 from focal_ros.energy.diffusers_models import encode, load_pipeline, pipeline_folder, to_pixels
 from focal_ros.errors import FocalError
-from focal_ros.networks.device import pick_float
-from focal_ros.networks.self_check import compare, known_good, probe_images, start_on
+from focal_ros.models.device import pick_float
+from focal_ros.models.self_check import compare, known_good, probe_images, start_on
 from focal_ros.settings.energy import EnergySettings
 
 _BATCH_CELLS = 2**15  # of the U-Net's input in one pass: 8 latents of 64x64, 32 images of 32x32

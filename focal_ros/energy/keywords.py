@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from focal_ros.energy.label_files import chosen_labels
 from focal_ros.energy.model import ClipModel
-from focal_ros.label_files import chosen_labels
 from focal_ros.settings.model import ModelSettings
 
 

@@ -6,9 +6,9 @@ from importlib.metadata import version
 import numpy as np
 
 from focal_ros.arrays import Floats, dot
-from focal_ros.cache import cached
 from focal_ros.decision import Label
 from focal_ros.energy.model import ClipModel
+from focal_ros.models.cache import cached
 
 TEMPLATE = "a photo of a {}."
 

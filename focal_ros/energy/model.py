@@ -10,13 +10,13 @@ from functools import cached_property
 import numpy as np
 
 from focal_ros.arrays import Floats, Rgb
-from focal_ros.cache import cached
 from focal_ros.errors import FocalError
 from focal_ros.hub import CLIP_CONFIG, CLIP_WEIGHTS, clip_folder
-from focal_ros.networks.base import AnyRgb, identify
-from focal_ros.networks.device import pick_float
-from focal_ros.networks.encoders import make_encoder
-from focal_ros.networks.self_check import start_on
+from focal_ros.models.base import AnyRgb, identify
+from focal_ros.models.cache import cached
+from focal_ros.models.device import pick_float
+from focal_ros.models.encoders import make_encoder
+from focal_ros.models.self_check import start_on
 from focal_ros.settings.model import ModelSettings
 
 # The `identity` of each model whose accuracy was measured to hold in 8 bits: ViT-B-16-SigLIP.
@@ -94,7 +94,7 @@ class ClipModel:
     @cached_property
     def _text_tower(self) -> Callable[[Sequence[str]], Floats]:
         """Set up at the first cache miss, so a warm start needs neither it nor torch."""
-        from focal_ros.networks.clip import TextTower
+        from focal_ros.models.clip import TextTower
 
         def start(device: str) -> TextTower:
             dtype = self._float if device == self.device else "float32"

@@ -9,8 +9,8 @@ from PIL import ExifTags, Image
 
 from focal_ros.arrays import MAX_PIXELS, Pixels
 from focal_ros.errors import FocalError
-from focal_ros.files import entries_below, entry_of, existing, whole_file
 from focal_ros.io.codecs import decode_stored, encode, opened
+from focal_ros.io.files import entries_below, entry_of, existing, whole_file
 from focal_ros.io.frame import Frame
 from focal_ros.io.photo_metadata import png_metadata
 from focal_ros.transforms.rotation import Rotation

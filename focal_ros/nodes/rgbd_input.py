@@ -12,7 +12,7 @@ from sensor_msgs.msg import CameraInfo, Image
 
 from focal_ros.arrays import Floats, Rgb
 from focal_ros.geometry import Pinhole
-from focal_ros.io.lens import undistort
+from focal_ros.geometry.lens import undistort
 from focal_ros.nodes.qos import MatchingSubscription
 
 

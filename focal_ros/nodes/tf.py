@@ -13,7 +13,7 @@ from tf2_msgs.msg import TFMessage
 
 from focal_ros.arrays import Floats
 from focal_ros.geometry import pose_from, quaternion_of
-from focal_ros.io.tf_tree import TfTree, nanoseconds
+from focal_ros.geometry.tf_tree import TfTree, nanoseconds
 
 __all__ = [
     "Lookup",

@@ -18,8 +18,8 @@ from scipy.spatial.transform import Rotation
 
 from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError
-from focal_ros.files import read_yaml
 from focal_ros.geometry import axis_vector, look_at, pose_from, transform_points
+from focal_ros.io.files import read_yaml
 from focal_ros.splat.builtin.room import PIECES, room
 from focal_ros.splat.formats.read import read_splats
 from focal_ros.splat.gaussians import check_count

@@ -7,12 +7,12 @@ import numpy as np
 
 from focal_ros.errors import FocalError
 from focal_ros.geometry import Pinhole
-from focal_ros.networks.self_check import start_on
-from focal_ros.splat.cpu import CpuRenderer
+from focal_ros.models.self_check import start_on
+from focal_ros.splat.raster.cpu import CpuRenderer
 from focal_ros.splat.scene import Scene
-from focal_ros.splat.view import Renderer, View
+from focal_ros.splat.view import Renderer, Rendering
 
-__all__ = ["Renderer", "View", "make_renderer"]
+__all__ = ["Renderer", "Rendering", "make_renderer"]
 
 
 def make_renderer(scene: Scene, device: str = "auto") -> Renderer:
@@ -35,7 +35,7 @@ def _checked(requested: str) -> str:
 
     def check(device: str) -> str:
         if device != "cpu":
-            from focal_ros.splat.cuda import check_gsplat
+            from focal_ros.splat.raster.cuda import check_gsplat
 
             check_gsplat(device)
         return device
@@ -48,7 +48,7 @@ def _start(scene: Scene, device: str) -> Renderer:
     if device == "cpu":
         renderer = CpuRenderer(scene)
     else:
-        from focal_ros.splat.cuda import CudaRenderer
+        from focal_ros.splat.raster.cuda import CudaRenderer
 
         renderer = CudaRenderer(scene, device)
     renderer.render(Pinhole.from_fov(16, 16, 60), np.eye(4))

@@ -6,7 +6,7 @@ import numpy as np
 
 from focal_ros.arrays import Floats, Pixels, Rgb, check_size
 from focal_ros.errors import FocalError, first_line
-from focal_ros.files import whole_file
+from focal_ros.io.files import whole_file
 from focal_ros.io.images import read_image, write_image
 
 

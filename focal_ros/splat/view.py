@@ -14,7 +14,7 @@ HIT_ALPHA = 0.5  # a pixel covered less than this has no depth
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Rendering:
     rgb: Rgb
     depth: Floats  # (H, W) float32: the opacity-weighted mean along z; NaN where nothing is hit
     alpha: Floats  # (H, W) float32: how much of the pixel the scene covers, from 0 to 1
@@ -26,7 +26,7 @@ class Renderer(Protocol):
     def device(self) -> str:
         """`cpu`, `cuda` or `cuda:N`."""
 
-    def render(self, pinhole: Pinhole, world_from_camera: Floats) -> View:
+    def render(self, pinhole: Pinhole, world_from_camera: Floats) -> Rendering:
         """Colour, depth and coverage, as numpy arrays."""
 
     def color(self, pinhole: Pinhole, world_from_camera: Floats) -> Any:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from focal_ros.arrays import Floats
-from focal_ros.calibration import rotation_from_gravity
 from focal_ros.errors import FocalError
+from focal_ros.geometry.camera_info import rotation_from_gravity
 from focal_ros.stream.imu import STALE_S, ImuTrack
 
 # As `TfTree.lookup`: `target_from_source`, and None in place of a time if the link is static.

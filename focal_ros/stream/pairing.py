@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Hashable
 
-from focal_ros.calibration import canonical_frame
+from focal_ros.geometry.camera_info import canonical_frame
 
 NEAR_NS = 500_000_000  # an unsynchronised message may take the turn of a frame this far away
 _REMEMBERED = 2048  # frames: a minute at 30 Hz, for slow detectors

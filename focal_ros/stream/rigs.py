@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from focal_ros.calibration import image_size
 from focal_ros.decision import Decision
 from focal_ros.errors import FocalError
 from focal_ros.geometry import separation
+from focal_ros.geometry.camera_info import image_size
 from focal_ros.stream.gravity import TfLookup
 from focal_ros.stream.pairing import NEAR_NS, Timeline
 from focal_ros.stream.state import Stream

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 from focal_ros.canonicalizer import Canonicalizer
 from focal_ros.decision import Basis, Decision, Turn
-from focal_ros.glance import Glance
 from focal_ros.io.frame import Frame
 from focal_ros.settings.canonicalizer import StreamSettings
+from focal_ros.stream.change import CellMeans
 from focal_ros.transforms.correction import Correction
 from focal_ros.transforms.letterbox import Letterbox
 from focal_ros.transforms.lighting import Lighting
@@ -24,11 +24,11 @@ _LEVEL_DEG = 0.2  # this near a quarter turn, levelling is not worth resampling 
 
 
 @dataclass(frozen=True)
-class Sighting:
+class SeenFrame:
     """A frame as the stream saw it."""
 
     frame: Frame
-    glance: Glance
+    cells: CellMeans
     time_s: float  # on the stream's own clock, which never runs back
     shot: int  # counts cuts
     gravity_deg: float | None
@@ -65,8 +65,8 @@ class Stream:
         """Forgets all frames and decisions."""
         with self._lock:
             self._shot += 1
-            self._last: tuple[float, Glance] | None = None  # stamp and glance of the last frame
-            self._judged: tuple[Sighting, Decision] | None = None  # the last model pass
+            self._last: tuple[float, CellMeans] | None = None  # stamp and cells of the last frame
+            self._judged: tuple[SeenFrame, Decision] | None = None  # the last model pass
             self._decision, self._decided_s, self._decided_shot = Decision(), self._time_s, 0
             self._degrees, self._by_gravity = 0.0, False
             self._glide = (Lighting(), Lighting(), -math.inf)  # from, to, since
@@ -82,7 +82,7 @@ class Stream:
         self.think(self.see(frame, stamp_s, gravity_deg), published=False)
         return self.current()
 
-    def see(self, frame: Frame, stamp_s: float, gravity_deg: float | None = None) -> Sighting:
+    def see(self, frame: Frame, stamp_s: float, gravity_deg: float | None = None) -> SeenFrame:
         """Takes note of a frame. `gravity_deg` is the turn that levels it, if that is known.
 
         NaN says that the camera looks along gravity, where the turn stays as it is.
@@ -91,17 +91,17 @@ class Stream:
             if self._bits < 16:
                 self._bits = max(self._bits, frame.used_bits)
             frame = replace(frame, bits=self._bits)
-        glance = Glance(frame)
+        cells = CellMeans(frame)
         if self._last and stamp_s < self._last[0] - _REWIND_S:
             self.reset()
         with self._lock:
             if self._last:
                 self._time_s += max(stamp_s - self._last[0], 0) or _STALLED_STEP_S
-                self._shot += glance.is_cut_from(self._last[1], self.settings.change_levels)
-            self._last = (stamp_s, glance)
+                self._shot += cells.is_cut_from(self._last[1], self.settings.change_levels)
+            self._last = (stamp_s, cells)
             self._follow_gravity(gravity_deg if self._canonicalizer.turns else None)
             known = self._degrees if self._by_gravity else None
-            return Sighting(frame, glance, self._time_s, self._shot, known)
+            return SeenFrame(frame, cells, self._time_s, self._shot, known)
 
     def current(self) -> Decision:
         """The decision in force for the frame last seen."""
@@ -120,36 +120,36 @@ class Stream:
         """Whether the decision is for another scene, or a new turn awaits confirmation."""
         return self._decided_shot != self._shot or self._turn_hold.wanted is not None
 
-    def think(self, sighting: Sighting, published: bool = True) -> tuple[Decision, bool]:
+    def think(self, seen: SeenFrame, published: bool = True) -> tuple[Decision, bool]:
         """Decides on a frame, and says whether that took the model: an unchanged view does not.
 
         Lighting jumps only at a cut whose first frame is not yet `published`.
         """
         canonicalizer, judged = self._canonicalizer, self._judged
-        unchanged = judged is not None and self._still(judged[0], sighting)
-        decision = judged[1] if judged and unchanged else self._decide(canonicalizer, sighting)
+        unchanged = judged is not None and self._still(judged[0], seen)
+        decision = judged[1] if judged and unchanged else self._decide(canonicalizer, seen)
         with self._lock:
             # Across a cut the answer is about a view that is gone.
-            if sighting.shot == self._shot and canonicalizer is self._canonicalizer:
-                self._judged = judged if unchanged else (sighting, decision)
-                cut = self._decided_shot != sighting.shot
+            if seen.shot == self._shot and canonicalizer is self._canonicalizer:
+                self._judged = judged if unchanged else (seen, decision)
+                cut = self._decided_shot != seen.shot
                 hold_s = 0.0 if cut else self.settings.hold_s
-                self._follow_turn(decision.turn, sighting.time_s, hold_s)
-                self._follow_lighting(decision.correction.lighting, sighting.time_s, hold_s)
+                self._follow_turn(decision.turn, seen.time_s, hold_s)
+                self._follow_lighting(decision.correction.lighting, seen.time_s, hold_s)
                 if cut and not published:
                     self._glide = (*self._glide[:2], -math.inf)
-                self._decision, self._decided_s = decision, sighting.time_s
-                self._decided_shot = sighting.shot
+                self._decision, self._decided_s = decision, seen.time_s
+                self._decided_shot = seen.shot
         return decision, not unchanged
 
-    def _still(self, before: Sighting, now: Sighting) -> bool:
+    def _still(self, before: SeenFrame, now: SeenFrame) -> bool:
         same_source = (before.gravity_deg is None) == (now.gravity_deg is None)
-        return same_source and not now.glance.differs(before.glance, self.settings.change_levels)
+        return same_source and not now.cells.differs(before.cells, self.settings.change_levels)
 
-    def _decide(self, canonicalizer: Canonicalizer, sighting: Sighting) -> Decision:
-        rgb = sighting.frame.rgb(canonicalizer.side)
-        if sighting.gravity_deg is not None:
-            return canonicalizer.decide(rgb, Turn(sighting.gravity_deg, Basis.GRAVITY))
+    def _decide(self, canonicalizer: Canonicalizer, seen: SeenFrame) -> Decision:
+        rgb = seen.frame.rgb(canonicalizer.side)
+        if seen.gravity_deg is not None:
+            return canonicalizer.decide(rgb, Turn(seen.gravity_deg, Basis.GRAVITY))
         # Judged under the turn in force, which so gets the benefit of any doubt.
         start = _nearest_quarter(self._degrees) if canonicalizer.turns else 0.0
         decision = canonicalizer.decide(Rotation(start)(rgb))

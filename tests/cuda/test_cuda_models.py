@@ -6,16 +6,16 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 import torch
-from tiny_diffusers import save_pipeline
 
 from benchmarks.photos import photos
 from focal_ros.canonicalizer import Canonicalizer
+from focal_ros.canonicalizer.rotation.views import square
 from focal_ros.energy.diffusers_models import load_vae
 from focal_ros.energy.diffusion import DiffusionEnergy
 from focal_ros.energy.model import ClipModel
-from focal_ros.orientation.views import square
 from focal_ros.settings.energy import EnergySettings
 from focal_ros.settings.model import ModelSettings
+from tests.tiny_diffusers import save_pipeline
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 

@@ -16,7 +16,7 @@ from focal_ros.active.space import PoseSpace
 from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError
 from focal_ros.geometry import separation
-from focal_ros.io.tf_tree import nanoseconds
+from focal_ros.geometry.tf_tree import nanoseconds
 from focal_ros.settings.active import ActiveVisionSettings
 
 _MAX_LEAD_NS = 5 * 10**8  # stamps further ahead could pass off a moving frame as a settled one
@@ -71,7 +71,7 @@ class RobotCamera:
         raise Halt(Outcome.CAMERA_STALE, problem)
 
     def _capture(self) -> Frame:
-        image = self._supervisor.video.update() if self.frames else self._sensors.image()
+        image = self._supervisor.images.update() if self.frames else self._sensors.image()
         stamp_ns = nanoseconds(image.header.stamp)
         if (early_s := (self._settled_ns - stamp_ns) / 1e9) > 0:
             raise FocalError(
@@ -110,7 +110,7 @@ class RobotCamera:
 
     def _check_live(self, frame: Frame) -> None:
         """A driver can go on stamping its last picture. Only a blank looks the same from afar."""
-        since = self._supervisor.track.since(self._supervisor.video.unchanged_since_s)
+        since = self._supervisor.track.since(self._supervisor.images.unchanged_since_s)
         if since and (frame.rgb != frame.rgb[0, 0]).any():
             moved = np.array(separation(since[0].pose, frame.pose))
             if (moved > np.minimum(self.tolerances, 0.02) + 6 * self._supervisor.track.noise).any():

@@ -12,7 +12,7 @@ from focal_ros.settings.active import ActiveVisionSettings
 _QUICKEST_S = 0.3  # the time constant of a twist's approach
 
 
-class Head:
+class PanTiltHead:
     """It turns by what TF says is missing, so the joints' zeros may be anywhere."""
 
     def __init__(self, settings: ActiveVisionSettings) -> None:

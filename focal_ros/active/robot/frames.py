@@ -8,7 +8,7 @@ from focal_ros.active.goal import Halt, Outcome
 from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError
 from focal_ros.geometry import separation
-from focal_ros.io.tf_tree import TfTree
+from focal_ros.geometry.tf_tree import TfTree
 
 _FIXED = ("odom", "map", "world", "earth")  # REP 105's frames that do not travel
 

@@ -6,7 +6,7 @@ import numpy as np
 from focal_ros.active.space import BODY_FROM_OPTICAL, unit
 from focal_ros.arrays import Floats, Pixels
 from focal_ros.geometry import Pinhole
-from focal_ros.io.tf_tree import TfTree
+from focal_ros.geometry.tf_tree import TfTree
 
 ADVICE = "stamp images with an optical frame (z forward, x right, y down), named *_optical_frame"
 _TELLING_PX = 2.0

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 from focal_ros.active.goal import Halt, Outcome
 from focal_ros.arrays import Floats, Rgb
 from focal_ros.geometry import Pinhole
-from focal_ros.io.tf_tree import TfTree
+from focal_ros.geometry.tf_tree import TfTree
 
 POLL_S = 0.01
 _STEP_S = 0.5  # a step of the system's clock that counts as a jump

@@ -11,11 +11,11 @@ from focal_ros.active.camera import Refused
 from focal_ros.active.goal import Halt, Outcome
 from focal_ros.active.robot.frames import Frames
 from focal_ros.active.robot.geofence import Geofence
+from focal_ros.active.robot.images import ImageMonitor
 from focal_ros.active.robot.joints import JointWatch
 from focal_ros.active.robot.mover import Move, Mover, Status
 from focal_ros.active.robot.sensors import Poller, Sensors, is_jump
 from focal_ros.active.robot.track import Sample, Track
-from focal_ros.active.robot.video import Video
 from focal_ros.active.space import PoseSpace
 from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError
@@ -57,7 +57,7 @@ class Supervisor:
         self._settings, self._sensors, self._mover = settings, sensors, mover
         self._poll, self._frames = poller.poll, frames
         self._tolerances = np.array(settings.tolerances)
-        self.track, self.video = Track(settings.settle_s, self._tolerances), Video(sensors)
+        self.track, self.images = Track(settings.settle_s, self._tolerances), ImageMonitor(sensors)
         self._fence = Geofence(space, mover, self._tolerances)
         self._joints = JointWatch(mover.joints, sensors)
         self._command: _Command | None = None
@@ -74,7 +74,7 @@ class Supervisor:
         move = self._move_to(target)
         self._fence.set_off(start.pose, target, move.camera_from_link)
         self._command = command = _Command(move, start, self._sensors.monotonic(), start)
-        self.video.forget()
+        self.images.forget()
         try:
             self._mover.send(move)
         except Refused:
@@ -111,7 +111,7 @@ class Supervisor:
                 self._mover.stop(None)
             if held and since_s is None and track.newest.heard_s > stopped_s:
                 since_s = track.newest.stamp_s
-                self.video.forget()
+                self.images.forget()
             # A command that has not been seen to act may yet do so, for as long as any may.
             unseen_s = command.sent_s + settings.mover_timeout_s - self._sensors.monotonic()
             if command.dead_time_s is None and unseen_s > 0:
@@ -119,9 +119,9 @@ class Supervisor:
                 continue
             dead_time_s = _DEAD_TIME_MARGIN * (command.dead_time_s or 0.0)
             if since_s is not None:
-                if self.video.has_moved(since_s + dead_time_s):  # whatever TF says
+                if self.images.has_moved(since_s + dead_time_s):  # whatever TF says
                     since_s = track.newest.stamp_s - dead_time_s
-                    self.video.forget()
+                    self.images.forget()
                 if not self._is_running() and track.is_at_rest(since_s + dead_time_s):
                     return True
             if waited_s > patience_s + 2 * dead_time_s:  # it goes on, then comes back
@@ -148,7 +148,7 @@ class Supervisor:
 
     def _measure(self) -> None:
         self._joints.update()
-        self.video.update()
+        self.images.update()
         try:
             pose, stamp_ns = self._frames.camera_pose()
         except FocalError:  # counts as silence
@@ -186,7 +186,7 @@ class Supervisor:
         before = self.track.newest
         self._measure()
         self._check_heard(self._settings.mover_timeout_s)
-        if self._sensors.monotonic() - self.video.heard_s > self._settings.camera_timeout_s:
+        if self._sensors.monotonic() - self.images.heard_s > self._settings.camera_timeout_s:
             raise Halt(Outcome.CAMERA_STALE, "the images stopped before the camera settled")
         if (newest := self.track.newest) is not before:
             if newest.heard_s - command.sent_s > (timeout_s := self._settings.mover_timeout_s):
@@ -197,12 +197,12 @@ class Supervisor:
                 self._joints.check_signs(command.sent, now, self.track.noise[1])
             self._fence.check(newest.pose, self.track.noise)
         if command.dead_time_s is not None and self._idle_s(command) < _FRESH_S:
-            self.video.check_optical(self._frames)
+            self.images.check_optical(self._frames)
 
     def _note_progress(self, command: _Command) -> None:
         if self.track.has_left(command.progress.pose):
             command.progress = newest = self.track.newest
-            self.video.forget()
+            self.images.forget()
             if command.dead_time_s is None:
                 command.dead_time_s = max(newest.stamp_s - command.start.stamp_s, 0.0)
 
@@ -212,7 +212,7 @@ class Supervisor:
         command.close = self._is_near(target, 1.0 if command.close else 0.5)
         if command.close or not self._is_fresh():
             return self._mover.stop(None)
-        if self.video.has_moved(command.progress.stamp_s + _FRESH_S):
+        if self.images.has_moved(command.progress.stamp_s + _FRESH_S):
             cause = f"the picture moves, but TF for '{self._frames.camera}' does not"
             raise Halt(Outcome.MOVER_SILENT, f"the mover is silent: {cause}")
         began, now = (self._fence.gap(one.pose, target) for one in (command.start, newest))

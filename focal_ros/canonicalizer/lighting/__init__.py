@@ -1,0 +1,1 @@
+"""The step that corrects colour and contrast."""

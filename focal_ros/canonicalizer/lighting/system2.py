@@ -1,0 +1,110 @@
+"""Chooses the colour gains and the gamma of an image, or leaves it alone."""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from focal_ros.arrays import Floats, Rgb
+from focal_ros.canonicalizer.lighting.base import Guess, LightingChooser
+from focal_ros.canonicalizer.lighting.paper import MAX_LOG_GAMMA, PaperLighting
+from focal_ros.canonicalizer.lighting.statistics import Statistics, measure
+from focal_ros.canonicalizer.lighting.system1 import Estimate, LightingNet
+from focal_ros.energy.base import Energy, WeightedSum
+from focal_ros.energy.clip import PromptEnergy
+from focal_ros.energy.labels import Vocabulary
+from focal_ros.energy.model import ClipModel
+from focal_ros.settings.base import Preset
+from focal_ros.transforms.lighting import Lighting, chroma_gains
+
+_MAX_GAIN = 64.0  # beyond it a channel holds only rounding and noise
+_MAX_BRIGHTENING = 2.0  # of the strongest channel, by the gains
+_MIN_HIGHLIGHT = 0.5  # gamma never darkens the highlights below this
+_MIN_LOG_WHITE = np.log(8 / 255)  # a darker frame is sensor noise
+_MIN_SPREAD = 0.02  # a flatter frame is blank
+_MIN_LOG_GAMMA = 0.3  # a smaller estimate is within its own error
+_NATURAL = ("a photo.", "a photo with natural colors.")
+_UNNATURAL = (
+    "a photo with a filter.",
+    "an edited photo.",
+    "a photo with a color cast.",
+    "a tinted photo.",
+)
+
+
+@dataclass(frozen=True)
+class _Gate:
+    """Thresholds on the network's log odds that something is off. In between lies doubt."""
+
+    leave_below: float
+    even: float
+    correct_above: float
+
+    def options(self, log_odds: float) -> dict[bool, float]:
+        """Whether to correct: the one or two answers still open, each with its log odds."""
+        if self.leave_below <= log_odds <= self.correct_above:
+            return {False: 0.0, True: log_odds - self.even}
+        return {log_odds > self.correct_above: 0.0}
+
+
+_CAST = _Gate(leave_below=1.0, even=2.0, correct_above=5.0)
+_GAMMA = _Gate(leave_below=1.4, even=0.6, correct_above=2.5)
+# Lifting the shadows this far posterises a room that is merely dark, so it takes more proof.
+_STRONG_LOG_GAMMA = 0.8
+_STRONG_GAMMA = _Gate(leave_below=1.4, even=0.6, correct_above=4.5)
+
+
+def correction(seen: Statistics, estimate: Estimate, color: bool, contrast: bool) -> Lighting:
+    """Undoes the chosen parts of the estimated shift, within limits that keep the image sane."""
+    gains: Floats = np.ones(3)
+    gamma, highlights = 1.0, np.exp(seen.white)
+    if color:
+        gains = chroma_gains(-estimate.log_chroma)
+        gains = np.minimum(gains / gains.min(), _MAX_GAIN)
+        gains *= min(1 / float((gains * highlights).max()), _MAX_BRIGHTENING)
+    if contrast:
+        gamma = np.exp(-np.clip(estimate.log_gamma, -MAX_LOG_GAMMA, MAX_LOG_GAMMA))
+        if (top := (gains * highlights).max()) ** gamma < _MIN_HIGHLIGHT and gamma > 1:
+            gamma = max(np.log(_MIN_HIGHLIGHT) / np.log(top), 1)
+    return Lighting(tuple(gains), gamma)
+
+
+class GatedLighting:
+    """The network answers where it is sure. Elsewhere the energy judges two to four candidates."""
+
+    def __init__(self, energy: Energy, model: ClipModel, color: bool, contrast: bool) -> None:
+        self._color, self._contrast = color, contrast
+        self._net = LightingNet.load()
+        # In log odds. The weights come from a logistic regression on doubtful photos.
+        natural, scale = PromptEnergy(model, _NATURAL, _UNNATURAL), model.logit_scale
+        self._judge = WeightedSum([(0.7 * scale, energy), (2.3 * scale, natural)])
+
+    def guess(self, rgb: Rgb) -> Guess:
+        seen = measure(rgb)
+        if seen.white.max() < _MIN_LOG_WHITE or seen.spread < _MIN_SPREAD:
+            return Guess()
+        estimate = self._net(seen)
+        colors = _CAST.options(estimate.cast_log_odds if self._color else -np.inf)
+        gate = _STRONG_GAMMA if estimate.log_gamma > _STRONG_LOG_GAMMA else _GAMMA
+        worthwhile = self._contrast and abs(estimate.log_gamma) >= _MIN_LOG_GAMMA
+        contrasts = gate.options(estimate.gamma_log_odds if worthwhile else -np.inf)
+        odds = {
+            correction(seen, estimate, color, contrast): colors[color] + contrasts[contrast]
+            for color, contrast in product(colors, contrasts)
+        }
+        return Guess(max(odds, key=odds.__getitem__), len(odds) == 1, odds)
+
+    def search(self, rgb: Rgb, guess: Guess) -> Lighting:
+        if guess.sure:
+            return guess.lighting
+        candidates, odds = list(guess.log_odds), np.array(list(guess.log_odds.values()))
+        energies = self._judge([lighting(rgb) for lighting in candidates])
+        return candidates[int(np.argmin(energies - odds))]
+
+
+def make_lighting_chooser(
+    preset: Preset, energy: Energy, vocabulary: Vocabulary, color: bool, contrast: bool, seed: int
+) -> LightingChooser:
+    if preset == "paper" or not (color or contrast):
+        return PaperLighting(energy, color, contrast, seed)
+    return GatedLighting(energy, vocabulary.model, color, contrast)

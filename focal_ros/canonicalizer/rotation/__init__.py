@@ -1,0 +1,1 @@
+"""The step that sets an image upright."""

@@ -1,0 +1,63 @@
+"""Our rotation: System 1 if it is sure, else the energy over the turns still open, else none."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from focal_ros.arrays import Floats, Rgb, dot, thumbnail
+from focal_ros.canonicalizer.rotation.paper import score_turns, whole_view
+from focal_ros.canonicalizer.rotation.system1 import Gate, Verdict
+from focal_ros.canonicalizer.rotation.views import rolled
+from focal_ros.decision import Basis, Turn
+from focal_ros.energy.base import Energy, WeightedSum
+from focal_ros.energy.clip import PromptEnergy
+from focal_ros.energy.model import ClipModel
+
+_UPRIGHT = ("a normal photo", "a professional photo")
+_TURNED = ("an upside-down photo", "a photo rotated 90 degrees")
+_OPEN_ABOVE = 0.06  # System 1's probability, below which a turn is not worth a large pass
+_SURE, _TURN_ODDS = 0.5, 4.0  # looser than System 1's, which can leave its doubts to this
+# Weights that make log odds, from logistic regressions on held-out photos: of System 1; and of
+# the energy, the written prompts and the fitted prompt, with that prompt and without it.
+_SYSTEM_1, _WITH_FITTED, _WITHOUT = 0.8, (0.3, 0.4, 0.8), (0.6, 1.0, 0.0)
+
+
+class GatedRotation:
+    def __init__(
+        self, gate: Gate, model: ClipModel, energy: Energy, confidence: float, roll: bool
+    ) -> None:
+        self._system_1 = gate.roll if roll else gate.turn
+        self._confidence, self._side = confidence, model.side
+        direction = gate.head.weights["direction"][None]
+
+        def fitted(images: Sequence[Rgb]) -> Floats:
+            return -dot(model.embed_images(images), direction)[:, 0]
+
+        weights = _WITH_FITTED if gate.head.clip_id == model.identity else _WITHOUT
+        self._energy = WeightedSum(
+            [
+                (weights[0] * model.logit_scale, energy),
+                (weights[1] * model.logit_scale, PromptEnergy(model, _UPRIGHT, _TURNED)),
+                (weights[2], fitted),
+            ]
+        )
+
+    def __call__(self, image: Rgb) -> Turn:
+        first = self._system_1(thumbnail(image, self._side), self._confidence)
+        if first.featureless:
+            return Turn(0.0, Basis.UNSURE)
+        if first.sure:
+            return Turn(first.degrees, Basis.SYSTEM_1)
+        probabilities = first.probabilities
+        is_open = probabilities >= min(
+            _OPEN_ABOVE, 1 - self._confidence, np.sort(probabilities)[-2]
+        )
+        view = rolled if first.tilt_deg else whole_view
+        energies = score_turns(self._energy, view, image, first.turns_deg[is_open])
+        scores = np.array(list(energies.values()))
+        log_odds = _SYSTEM_1 * first.log_odds
+        log_odds[is_open] -= scores - scores.mean()  # a turn that was not scored counts as average
+        second = Verdict(log_odds, _SURE, first.tilt_deg, turn_odds=_TURN_ODDS)
+        if second.sure:
+            return Turn(second.degrees, Basis.SYSTEM_2, energies)
+        return Turn(0.0, Basis.UNSURE, energies)

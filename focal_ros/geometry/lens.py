@@ -1,0 +1,48 @@
+"""Undistorting a camera's images, by its sensor_msgs/CameraInfo."""
+
+from functools import lru_cache
+from typing import Any
+
+import cv2
+import numpy as np
+
+from focal_ros.arrays import Floats, Rgb, size_of
+from focal_ros.errors import FocalError
+from focal_ros.geometry import Pinhole
+from focal_ros.geometry.camera_info import image_from_sensor
+
+_FISHEYE_MODELS = ("equidistant", "fisheye", "kannala_brandt")
+_OPENCV_MODELS = ("plumb_bob", "rational_polynomial")
+
+
+def undistort(
+    info: Any, rectified: bool, rgb: Rgb, depth: Floats | None
+) -> tuple[Pinhole, Rgb, Floats | None]:
+    """The view of a true pinhole. P describes a `rectified` image, and K and D any other."""
+    size = size_of(rgb)
+    k = np.reshape(info.p, (3, 4))[:, :3] if rectified and info.p[0] else np.reshape(info.k, (3, 3))
+    pinhole = Pinhole.from_matrix(*size, image_from_sensor(info, size) @ k)
+    if rectified or not np.any(info.d):
+        return pinhole, rgb, depth
+    x, y = _sources(pinhole, info.distortion_model, tuple(info.d))
+    rgb = cv2.remap(rgb, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).view(np.uint8)
+    if depth is not None:
+        depth = cv2.remap(depth, x, y, cv2.INTER_NEAREST).view(depth.dtype)
+    return pinhole, rgb, depth
+
+
+@lru_cache(2)
+def _sources(pinhole: Pinhole, model: str, d: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """For each pixel of the pinhole's view, its x and y in the distorted image."""
+    make: Any
+    if model in _FISHEYE_MODELS and len(d) >= 4 and not any(d[4:]):
+        make, d = cv2.fisheye.initUndistortRectifyMap, d[:4]
+    elif model in _OPENCV_MODELS and len(d) in (4, 5, 8, 12, 14):
+        make = cv2.initUndistortRectifyMap
+    else:
+        known = ", ".join(_OPENCV_MODELS + _FISHEYE_MODELS)
+        raise FocalError(
+            f"cannot undistort {model!r:.40} with {len(d)} coefficients (known: {known})"
+        )
+    k, size = pinhole.matrix, (pinhole.width, pinhole.height)
+    return make(k, np.array(d), np.eye(3), k, size, cv2.CV_32FC1)

@@ -1,0 +1,1 @@
+"""The `active_vision` node."""

@@ -1,1 +1,0 @@
-"""System 1 for orientation: a small head on a small frozen backbone, and its fitting."""

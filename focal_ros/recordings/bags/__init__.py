@@ -1,0 +1,1 @@
+"""ROS 2 bags: reading, rewriting and writing them."""

@@ -1,0 +1,1 @@
+"""The rasterizers: numba on a CPU, gsplat on a GPU."""
