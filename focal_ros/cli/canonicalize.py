@@ -1,30 +1,22 @@
-"""Make photos, videos and bags upright and well lit, and label them."""
+"""`focal canonicalize`."""
 
 import argparse
 import sys
 from pathlib import Path
 
-from focal_ros.cli.options import add_settings, read_settings
+from tqdm import tqdm
+
+from focal_ros.canonicalizer import Canonicalizer
+from focal_ros.cli.options import read_settings
 from focal_ros.io.files import describe_passed_over
+from focal_ros.recordings.outputs import RESULTS, earlier_outputs, open_outputs
+from focal_ros.recordings.run import canonicalize_all
+from focal_ros.recordings.sources import find_sources
 from focal_ros.settings.canonicalizer import StreamSettings
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("inputs", nargs="+", type=Path, metavar="INPUT", help="photo, video, bag or folder of them")
-    add("--out", type=Path, required=True, metavar="DIR", help="gets outputs and results.jsonl")
-    add("--topics", metavar="A,B", help="image topics of a bag to work on (default: all)")
-    add("--lossless", action="store_true", help="write videos as FFV1, and a bag's JPEGs as PNG")
-    add_settings(parser, StreamSettings)
 
 
 def run(arguments: argparse.Namespace) -> int:
     settings = read_settings(arguments, StreamSettings)
-
-    from tqdm import tqdm
-
-    from focal_ros.recordings.outputs import RESULTS, earlier_outputs, open_outputs
-    from focal_ros.recordings.sources import find_sources
 
     folder = arguments.out.expanduser()
     passed_over: list[Path] = []
@@ -40,9 +32,6 @@ def run(arguments: argparse.Namespace) -> int:
         progress.update()
 
     with open_outputs(folder, report) as outputs:
-        from focal_ros.canonicalizer import Canonicalizer
-        from focal_ros.recordings.run import canonicalize_all
-
         canonicalizer = Canonicalizer(settings)
         with tqdm(total=len(sources), unit="input", disable=None) as progress:
             canonicalize_all(sources, canonicalizer, settings, outputs, arguments.lossless, topics)

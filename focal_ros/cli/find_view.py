@@ -1,28 +1,25 @@
-"""Search a Gaussian-splat scene for its best view, or for the best view of a prompt."""
+"""`focal find-view`."""
 
 import argparse
-import gc
 import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from focal_ros.cli.options import add_settings, read_settings
+import numpy as np
+from tqdm import tqdm
+
+from focal_ros.active.finder import ViewFinder
+from focal_ros.active.picture import draw_search
+from focal_ros.active.scene_search import scene_search
+from focal_ros.active.views import Result, View
+from focal_ros.arrays import Floats
+from focal_ros.cli.options import read_settings
 from focal_ros.errors import FocalError
+from focal_ros.geometry import quaternion_of
 from focal_ros.io.files import whole_file
+from focal_ros.io.images import write_image
 from focal_ros.settings.active import FindViewSettings
-
-if TYPE_CHECKING:
-    from focal_ros.active.views import Result, View
-    from focal_ros.arrays import Floats
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("scene", help="`room`, a scene description, a splat file or a SOG folder")
-    out_help = "folder for best.png, search.png and result.json"
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help=out_help)
-    add_settings(parser, FindViewSettings, skip=["rehearsed_poses"])
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -30,16 +27,9 @@ def run(arguments: argparse.Namespace) -> int:
     settings, out = read_settings(arguments, FindViewSettings), arguments.out.expanduser()
     if out.exists() and not out.is_dir():
         raise FocalError(f"--out must be a folder, and {out} is a file")
-    gc.set_threshold(100_000)  # the imports below make a million objects, and no garbage
-
-    from tqdm import tqdm
-
-    from focal_ros.active.scene_search import scene_search
 
     camera, goal = scene_search(arguments.scene, settings)
     out.mkdir(parents=True, exist_ok=True)
-
-    from focal_ros.active.finder import ViewFinder  # slow to import, so after the checks
 
     finder = ViewFinder(settings)
     with tqdm(total=finder.view_budget(goal), unit="view", leave=False, disable=None) as bar:
@@ -58,13 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _write(result: "Result", best: "View", up: "Floats", out: Path) -> None:
-    import numpy as np
-
-    from focal_ros.active.picture import draw_search
-    from focal_ros.geometry import quaternion_of
-    from focal_ros.io.images import write_image
-
+def _write(result: Result, best: View, up: Floats, out: Path) -> None:
     record = {
         "position": best.pose[:3, 3].tolist(),
         "orientation": quaternion_of(best.pose).tolist(),

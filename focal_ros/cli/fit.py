@@ -1,38 +1,29 @@
-"""Refit the orientation head on your own upright frames. It needs no labels."""
+"""`focal fit`."""
 
 import argparse
 import sys
 from pathlib import Path
 
-from focal_ros.cli.options import add_settings, read_settings
+from tqdm import tqdm
+
+from focal_ros.arrays import Rgb
+from focal_ros.canonicalizer.rotation.system1 import Gate
+from focal_ros.cli.options import read_settings
+from focal_ros.energy.model import ClipModel
 from focal_ros.errors import FocalError
+from focal_ros.io.files import describe_passed_over, whole_file
+from focal_ros.io.images import find_inputs, read_image
 from focal_ros.settings.canonicalizer import FitSettings
+from focal_ros.training.orientation.examples import collect
+from focal_ros.training.orientation.fit import fit_head
 
 MAX_FRAMES = 20_000
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="upright images")
-    parser.add_argument(
-        "--out",
-        type=Path,
-        default=Path("head.safetensors"),
-        metavar="FILE",
-        help="a new file, to pass as --head (default: head.safetensors)",
-    )
-    add_settings(parser, FitSettings, skip=("preset", "labels", "label_names", "top_k"))
 
 
 def run(arguments: argparse.Namespace) -> int:
     settings, out = read_settings(arguments, FitSettings), arguments.out.expanduser()
     if out.exists():
         raise FocalError(f"{out} exists; remove it, or name another file with --out")
-
-    from tqdm import tqdm
-
-    from focal_ros.arrays import Rgb
-    from focal_ros.io.files import describe_passed_over, whole_file
-    from focal_ros.io.images import find_inputs, read_image
 
     passed_over: list[Path] = []
     paths = find_inputs(arguments.folders, passed_over)
@@ -51,11 +42,6 @@ def run(arguments: argparse.Namespace) -> int:
 
     with whole_file(out) as partial:
         partial.touch()  # a folder that cannot be written is found out before the work
-        from focal_ros.canonicalizer.rotation.system1 import Gate
-        from focal_ros.energy.model import ClipModel
-        from focal_ros.training.orientation.examples import collect
-        from focal_ros.training.orientation.fit import fit_head
-
         gate, clip = Gate(settings), ClipModel(settings)
         with tqdm(total=len(paths), unit="image", disable=None) as progress:
             examples = collect(paths, read, gate.backbone, clip, settings.seed)

@@ -1,4 +1,4 @@
-"""Entry point. Each module in `COMMANDS` has `configure(parser)` and `run(arguments) -> int`."""
+"""The entry point of `focal`."""
 
 import argparse
 import atexit
@@ -13,9 +13,8 @@ import warnings
 from collections.abc import Sequence
 from typing import NoReturn
 
+from focal_ros.cli.arguments import COMMANDS
 from focal_ros.errors import FocalError
-
-COMMANDS = ("canonicalize", "find-view", "render", "rank", "fit", "prefetch")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -28,14 +27,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     _prepare_process()
     parser = _Parser(prog="focal", description="Robust perception without retraining.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name in COMMANDS:
-        module = importlib.import_module("focal_ros.cli." + name.replace("-", "_"))
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
-        module.configure(command)
-        command.set_defaults(run=module.run)
+    for declare in COMMANDS:
+        name, text = declare.__name__, declare.__doc__
+        declare(command := commands.add_parser(name.replace("_", "-"), help=text, description=text))
+        command.set_defaults(command=name)
     try:
         arguments = parser.parse_args(_join_negatives(sys.argv[1:] if argv is None else argv))
-        return int(arguments.run(arguments))
+        gc.set_threshold(100_000)  # a command's imports make a million objects, and no garbage
+        return int(importlib.import_module(f"{__package__}.{arguments.command}").run(arguments))
     except (FocalError, OSError) as error:
         print(f"focal: {error}", file=sys.stderr)
         return 2

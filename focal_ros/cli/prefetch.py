@@ -1,18 +1,16 @@
-"""Download the models and embed the labels, so that a robot starts with no network."""
+"""`focal prefetch`."""
 
 import argparse
 import shutil
-from pathlib import Path
 
-from focal_ros.cli.options import add_settings, read_settings
+import numpy as np
+
+from focal_ros.canonicalizer import Canonicalizer
+from focal_ros.canonicalizer.rotation.system1 import Gate
+from focal_ros.cli.options import read_settings
 from focal_ros.errors import FocalError
+from focal_ros.hub import clip_folder, model_folder
 from focal_ros.settings.canonicalizer import CanonicalizerSettings
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    text = "also copy the models into this new folder, to carry to another machine"
-    parser.add_argument("--out", type=Path, metavar="DIR", help=text)
-    add_settings(parser, CanonicalizerSettings)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -20,12 +18,6 @@ def run(arguments: argparse.Namespace) -> int:
     out = arguments.out and arguments.out.expanduser().resolve()
     if out and out.exists() and any(out.iterdir()):
         raise FocalError(f"{out} is not empty; name a new folder")
-
-    import numpy as np
-
-    from focal_ros.canonicalizer import Canonicalizer
-    from focal_ros.canonicalizer.rotation.system1 import Gate
-    from focal_ros.hub import clip_folder, model_folder
 
     # The gate comes whatever the preset, since the view search uses it too.
     Canonicalizer(settings, gate=Gate(settings))(np.zeros((8, 8, 3), np.uint8))

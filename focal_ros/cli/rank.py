@@ -1,4 +1,4 @@
-"""Rank captured frames, or the views of a splat or an RGB-D frame, most canonical first."""
+"""`focal rank`."""
 
 import argparse
 import json
@@ -9,28 +9,27 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from focal_ros.cli.options import add_settings, read_settings
+from tqdm import tqdm
+
+from focal_ros.arrays import Rgb
+from focal_ros.cli.options import read_settings
 from focal_ros.errors import FocalError
 from focal_ros.io.files import describe_passed_over, whole_file
+from focal_ros.io.images import find_inputs, read_image, write_image
+from focal_ros.plugins import lazy
+from focal_ros.rank import Ranker
 from focal_ros.settings.rank import RankCommandSettings
 from focal_ros.settings.splat import RenderSettings
 from focal_ros.splat.names import is_room, is_scene
 
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("inputs", nargs="+", metavar="INPUT", help="images or folders, or one scene")
-    add("--out", type=Path, metavar="DIR", help="gets the best image, as best.EXTENSION")
-    depth = "the one image's depth, a 16-bit PNG in millimetres or .npy in metres"
-    add("--depth", type=Path, metavar="FILE", help=f"{depth}: ranks the views near it")
-    add_settings(parser, RankCommandSettings)
+# Ranking frames needs no renderer.
+_camera, _rgbd = lazy("focal_ros.splat.camera"), lazy("focal_ros.splat.rgbd")
+_scenes, _viewpoint = lazy("focal_ros.splat.load"), lazy("focal_ros.viewpoint")
 
 
 def run(arguments: argparse.Namespace) -> int:
     """Prints a JSON line for each frame, point of the latent line or view, best first."""
     settings = read_settings(arguments, RankCommandSettings)
-
-    from focal_ros.io.images import find_inputs
 
     inputs = [Path(name).expanduser() for name in arguments.inputs]
     room = is_room(arguments.inputs[0]) and not inputs[0].exists()
@@ -59,12 +58,6 @@ def _without_earlier_best(paths: list[Path], inputs: list[Path], out: Path) -> l
 
 
 def _rank_frames(settings: RankCommandSettings, paths: list[Path], folder: Path | None) -> int:
-    from tqdm import tqdm
-
-    from focal_ros.arrays import Rgb
-    from focal_ros.io.images import read_image
-    from focal_ros.rank import Ranker
-
     ranker, read = Ranker(settings), []
 
     def frames() -> Iterator[Rgb]:
@@ -90,9 +83,6 @@ def _rank_line(settings: RankCommandSettings, paths: list[Path], out: Path | Non
     if len(paths) != 2:
         raise FocalError(f"--vae searches between two frames, not {len(paths)}")
 
-    from focal_ros.io.images import read_image, write_image
-    from focal_ros.rank import Ranker
-
     first, second = (read_image(path).rgb() for path in paths)
     line = Ranker(settings).between(first, second)
     for index in line.order:
@@ -105,21 +95,16 @@ def _rank_line(settings: RankCommandSettings, paths: list[Path], out: Path | Non
 def _rank_views(
     settings: RankCommandSettings, source: str | Path, depth: Path | None, out: Path | None
 ) -> int:
-    from focal_ros.io.images import write_image
-    from focal_ros.splat.camera import pinhole_of
-    from focal_ros.splat.load import load_scene
-    from focal_ros.splat.rgbd import read_rgbd
-
     if depth:
-        rgb, distances = read_rgbd(Path(source), depth)
+        rgb, distances = _rgbd.read_rgbd(Path(source), depth)
         lens = settings.model_dump(include={"intrinsics", "fov_deg"})
-        pinhole = pinhole_of(RenderSettings(width=rgb.shape[1], height=rgb.shape[0], **lens))
+        pinhole = _camera.pinhole_of(
+            RenderSettings(width=rgb.shape[1], height=rgb.shape[0], **lens)
+        )
     else:
-        scene = load_scene(source, settings.up)
+        scene = _scenes.load_scene(source, settings.up)
 
-    from focal_ros.viewpoint import ViewRanker  # slow to import, so after the inputs are read
-
-    ranker = ViewRanker(settings)
+    ranker = _viewpoint.ViewRanker(settings)
     ranked = ranker.rank_frame(rgb, distances, pinhole) if depth else ranker.rank(scene)
     for view in ranked.views:
         labels = {"labels": list(map(vars, ranked.labels))} if view is ranked.views[0] else {}

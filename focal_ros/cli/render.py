@@ -1,39 +1,23 @@
-"""Render one view of a Gaussian-splat scene, or a new view of an RGB-D frame."""
+"""`focal render`."""
 
 import argparse
 from pathlib import Path
 
-from focal_ros.cli.options import add_settings, read_settings
+from focal_ros.cli.options import read_settings
 from focal_ros.errors import FocalError
+from focal_ros.geometry import quaternion_of
+from focal_ros.io.images import write_image
 from focal_ros.settings.splat import RenderSettings
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    scene_help = "`room`, a scene description, a splat file or SOG folder; with --depth, an image"
-    parser.add_argument("scene", help=scene_help)
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE", help="image to write")
-    depth_help = "a 16-bit PNG in millimetres, or .npy in metres"
-    parser.add_argument("--depth-out", type=Path, metavar="FILE", help=f"also write {depth_help}")
-    parser.add_argument(
-        "--depth",
-        type=Path,
-        metavar="FILE",
-        help=f"the image's depth, {depth_help}; --intrinsics or --fov-deg describe its camera",
-    )
-    add_settings(parser, RenderSettings)
+from focal_ros.splat.camera import pinhole_of, pose_of
+from focal_ros.splat.lift import lift
+from focal_ros.splat.load import load_scene
+from focal_ros.splat.render import make_renderer
+from focal_ros.splat.rgbd import read_rgbd, write_depth
 
 
 def run(arguments: argparse.Namespace) -> int:
     settings = read_settings(arguments, RenderSettings)
     out, depth_out = _outputs(arguments)
-
-    from focal_ros.geometry import quaternion_of
-    from focal_ros.io.images import write_image
-    from focal_ros.splat.camera import pinhole_of, pose_of
-    from focal_ros.splat.lift import lift
-    from focal_ros.splat.load import load_scene
-    from focal_ros.splat.render import make_renderer
-    from focal_ros.splat.rgbd import read_rgbd, write_depth
 
     if arguments.depth:
         rgb, depth = read_rgbd(Path(arguments.scene), arguments.depth)
