@@ -18,6 +18,7 @@ from focal_ros.nodes.tf import matrix_of
 _ACTIONS = {"move_camera": "/move_camera", "nav2": "/navigate_to_pose", "moveit": "/move_action"}
 _TOPICS = (
     *("image", "depth", "camera_info", "goal_pose", "joint_trajectory", "joint_states"),
+    "heading",
     *("servo_node/delta_twist_cmds", "servo_node/switch_command_type"),
 )
 

@@ -5,7 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from focal_ros.errors import FocalError, first_line
+from focal_ros.plugins import lazy
 
+_hub, _open_clip = lazy("huggingface_hub"), lazy("open_clip")
 CLIP_CONFIG, CLIP_WEIGHTS = "open_clip_config.json", "open_clip_model.safetensors"
 # Configuration and tokenizer files. Pickled weights are never fetched.
 _SMALL_FILES = ["*.json", "*.txt", "*.model"]
@@ -24,14 +26,14 @@ def model_folder(name: str, patterns: Sequence[str]) -> Path:
     if not folder.is_dir():
         if name.startswith(("/", ".", "~")):
             raise FocalError(f"model folder {name} does not exist")
-        from huggingface_hub import snapshot_download  # slow, and a folder does not need it
-
         wanted = [*patterns, *_SMALL_FILES]
         with suppress(OSError, ValueError):
-            folder = Path(snapshot_download(name, allow_patterns=wanted, local_files_only=True))
+            folder = Path(
+                _hub.snapshot_download(name, allow_patterns=wanted, local_files_only=True)
+            )
         if missing(folder):
             try:
-                folder = Path(snapshot_download(name, allow_patterns=wanted))
+                folder = Path(_hub.snapshot_download(name, allow_patterns=wanted))
             except Exception as error:  # the hub's errors share no base class across versions
                 raise FocalError(
                     f"model '{name}' is not a folder, is not cached and cannot be downloaded "
@@ -51,12 +53,10 @@ def clip_folder(name: str) -> Path:
 
 
 def _repository(name: str) -> str:
-    import open_clip
-
     architecture, _, tag = name.partition(":")
-    if not (tags := open_clip.list_pretrained_tags_by_model(architecture)):
+    if not (tags := _open_clip.list_pretrained_tags_by_model(architecture)):
         return name
     tag = tag or (tags[0] if len(tags) == 1 else "")
-    if not (repository := open_clip.get_pretrained_cfg(architecture, tag).get("hf_hub")):
+    if not (repository := _open_clip.get_pretrained_cfg(architecture, tag).get("hf_hub")):
         raise FocalError(f"model '{name}': use {architecture}:TAG with one of {', '.join(tags)}")
     return str(repository.rpartition("/")[0])

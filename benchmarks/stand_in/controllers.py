@@ -17,9 +17,10 @@ from rclpy.action import ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.node import Node
 from rclpy.task import Future
+from std_msgs.msg import Float64
 from trajectory_msgs.msg import JointTrajectory
 
-from benchmarks.stand_in.plant import CAMERA_FROM_BASE, Plant
+from benchmarks.stand_in.plant import CAMERA_FROM_BASE, Plant, pose_at
 from focal_ros.action import MoveCamera
 from focal_ros.arrays import Floats
 from focal_ros.nodes.tf import matrix_of, nanoseconds, pose_message
@@ -45,6 +46,7 @@ class Controllers:
         node.create_subscription(PoseStamped, "goal_pose", self._on_pose, 10)
         node.create_subscription(JointTrajectory, "joint_trajectory", self._on_trajectory, 10)
         node.create_subscription(TwistStamped, "servo_node/delta_twist_cmds", self._on_twist, 10)
+        node.create_subscription(Float64, "heading", self._on_heading, 10)
         node.create_service(ServoCommandType, "servo_node/switch_command_type", self._on_switch)
         actions: list[tuple[Any, str, Callable[[Any], Floats], Callable[[Floats], None]]] = [
             (MoveCamera, "move_camera", lambda goal: _in_world(goal.pose), plant.go),
@@ -74,6 +76,12 @@ class Controllers:
 
     def _on_pose(self, message: PoseStamped) -> None:
         self._plant.go(self._note(_of_base(message)))
+
+    def _on_heading(self, message: Float64) -> None:
+        """For the example of a mover."""
+        at = self._plant.at.copy()
+        at[3] = message.data
+        self._plant.go(self._note(pose_at(at)))
 
     def _on_trajectory(self, message: JointTrajectory) -> None:
         point = message.points[-1]

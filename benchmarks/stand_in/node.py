@@ -1,4 +1,4 @@
-"""The stand-in as a node: a camera in the built-in room, TF, joint states and six controllers.
+"""The stand-in as a node: a camera in the built-in room, TF, joint states and controllers.
 
 It takes `Faults` as JSON on `faults`, where `"home": true` also puts it back at the start, and
 repeats that on `faults_taken`. `truth` has the camera's true pose.

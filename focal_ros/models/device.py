@@ -6,17 +6,18 @@ from functools import cache
 from pathlib import Path
 
 from focal_ros.errors import FocalError
+from focal_ros.plugins import lazy
+
+_torch = lazy("torch")
 
 
 def pick_device(name: str) -> str:
     """`cpu`, `cuda` or `cuda:N`."""
     if name == "cpu" or (name == "auto" and not _has_gpu_driver()):
         return "cpu"
-    import torch
-
     if name == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    if (torch.device(name).index or 0) >= (found := torch.cuda.device_count()):
+        return "cuda" if _torch.cuda.is_available() else "cpu"
+    if (_torch.device(name).index or 0) >= (found := _torch.cuda.device_count()):
         raise FocalError(f"device '{name}' is not available: torch sees {found} CUDA device(s)")
     return name
 

@@ -6,7 +6,10 @@ from focal_ros.errors import FocalError
 from focal_ros.models.base import Encoder, Kind
 from focal_ros.models.device import pick_float
 from focal_ros.models.self_check import start_on
+from focal_ros.plugins import lazy
 from focal_ros.settings.model import DeviceSettings
+
+_in_8_bits, _in_torch = lazy("focal_ros.models.in_8_bits"), lazy("focal_ros.models.in_torch")
 
 
 def make_encoder(
@@ -23,12 +26,8 @@ def make_encoder(
 
     def start(device: str) -> Encoder:
         if precision == "int8" or (precision == "auto" and device == "cpu" and safe_in_int8):
-            from focal_ros.models.in_8_bits import Int8Encoder
-
-            return Int8Encoder(kind, folder, identity)
-        from focal_ros.models.in_torch import TorchEncoder
-
-        return TorchEncoder(kind, folder, device, pick_float(precision, device), plain)
+            return _in_8_bits.Int8Encoder(kind, folder, identity)
+        return _in_torch.TorchEncoder(kind, folder, device, pick_float(precision, device), plain)
 
     if precision != "int8":
         return start_on(settings.device, f"the {kind} model", start)

@@ -13,7 +13,9 @@ from focal_ros.arrays import Floats, Rgb
 from focal_ros.errors import FocalError, first_line
 from focal_ros.models.cache import cached
 from focal_ros.models.device import pick_device
+from focal_ros.plugins import lazy
 
+_torch = lazy("torch")
 _FORMAT = "check-v1"  # raise it with any change to a probe or to what a network computes
 # Relative to an output's length: a cosine of 0.995, as the CPU's 8-bit path is held to. 16-bit
 # floats stay well below it, and a mirrored picture or swapped channels are above.
@@ -74,8 +76,6 @@ def probe_images(count: int) -> list[Rgb]:
 
 def _free_gpu_memory() -> None:
     """The user's detector may want it."""
-    import torch
-
     gc.collect()
     with suppress(RuntimeError):  # some CUDA errors recur at every later call
-        torch.cuda.empty_cache()
+        _torch.cuda.empty_cache()

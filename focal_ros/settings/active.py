@@ -3,12 +3,14 @@
 import math
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from focal_ros.plugins import is_plugin
 from focal_ros.settings.model import ModelSettings
 from focal_ros.settings.splat import none_or
 
 MAX_VIEWS = 2000
+MOVERS = ("move_camera", "nav2", "moveit", "servo", "pose", "pan_tilt", "scene")
 _NEEDS = {
     "pose": "controlled_frame",
     "servo": "controlled_frame",
@@ -53,10 +55,9 @@ class FindViewSettings(SearchSettings):
 
 
 class ActiveVisionSettings(SearchSettings):
-    mover: Literal["move_camera", "nav2", "moveit", "servo", "pose", "pan_tilt", "scene"] = (
-        "move_camera"
-    )
-    """What moves the camera. `scene` searches `scene` in this process instead, with no camera."""
+    mover: str = "move_camera"
+    """What moves the camera: `move_camera`, `nav2`, `moveit`, `servo`, `pose`, `pan_tilt` or your
+    own `module:name`. `scene` searches `scene` in this process instead, with no camera."""
     scene: str = ""
     """Splat file or scene description of the place, for rehearsals and the `scene` mover."""
     scene_frame: str = Field("world", min_length=1)
@@ -122,6 +123,13 @@ class ActiveVisionSettings(SearchSettings):
         if self.mover in ("move_camera", "pan_tilt"):
             return ""
         return self.controlled_frame or ("base_link" if self.mover == "nav2" else "")
+
+    @field_validator("mover")
+    @classmethod
+    def _known_mover(cls, name: str) -> str:
+        if not (is_plugin(name) or name.lower() in MOVERS):
+            raise ValueError(f"it must be one of {', '.join(MOVERS)}, or module:name")
+        return name if is_plugin(name) else name.lower()
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -205,6 +205,15 @@ def test_a_head_refuses_axes_it_lacks_and_says_when_a_stop_goes_unseen(robot, se
     assert (result.outcome, result.stop_unconfirmed) == (Result.CANCELED, True)
 
 
+def test_a_mover_from_outside_the_package_is_supervised_like_any_other(robot):
+    searcher = robot.serve("examples.plugins.mover:TurntableMover", namespace="own")
+    assert "cannot move along x" in searcher.send().result().message
+    result = searcher.send(free_axes=["yaw"], max_views=2, **LONG_MOVE).result()
+    assert result.outcome == Result.BUDGET_SPENT and robot.commanded(), result.message
+    assert is_at(robot, matrix_of(result.pose.pose))
+    searcher.process.interrupt()
+
+
 def test_a_calibration_latched_before_the_start_is_heard(robot):
     latch(robot.rig, "/late/camera_info", calibration(99, 99, 50))
     settings = {"label_names": ["mug"], "camera_timeout_s": 2.0}

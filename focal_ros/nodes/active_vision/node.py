@@ -21,6 +21,7 @@ from focal_ros.active.camera import Camera, Frame
 from focal_ros.active.finder import ViewFinder
 from focal_ros.active.goal import Goal, Outcome
 from focal_ros.active.robot.camera import RobotCamera
+from focal_ros.active.robot.mover import Mover
 from focal_ros.active.views import Result
 from focal_ros.active.virtual import VirtualCamera
 from focal_ros.errors import FocalError
@@ -50,9 +51,12 @@ class _Job:
 
 
 class ActiveVision(Node):
-    """The search runs on a thread of its own, so the executor always hears a cancel."""
+    """The search runs on a thread of its own, so the executor always hears a cancel.
 
-    def __init__(self) -> None:
+    `mover`, such as a `Mover` subclass, takes the place of the one that the parameters name.
+    """
+
+    def __init__(self, mover: Callable[[Node, ActiveVisionSettings], Mover] = make_mover) -> None:
         super().__init__("active_vision")
         self._settings = settings = Parameters(self, ActiveVisionSettings).settings
         self._cancel = threading.Event()
@@ -60,9 +64,9 @@ class ActiveVision(Node):
         self._virtual = VirtualCamera.load(settings.scene, settings) if settings.scene else None
         self._robot: Callable[..., RobotCamera] | None = None
         if settings.mover != "scene":
-            mover = make_mover(self, settings)
-            sensors = RobotSensors(self, settings, with_joints=bool(mover.joints))
-            self._robot = partial(RobotCamera, settings, sensors, mover, cancel=self._cancel)
+            driver = mover(self, settings)
+            sensors = RobotSensors(self, settings, with_joints=bool(driver.joints))
+            self._robot = partial(RobotCamera, settings, sensors, driver, cancel=self._cancel)
         self._worker, self._waiter = ThreadPoolExecutor(1, "search"), ThreadPoolExecutor(1, "wait")
         self._jobs: list[_Job] = []  # the first runs, and all but the last are canceled
         self._closing = False
