@@ -89,6 +89,11 @@ class DecodedBag:
             data = topic.packet_for(data)
         copy.write(connection, log_ns, data)
 
+    def discard(self, connection: Connection) -> None:
+        """In place of `write`, for a message that is only read."""
+        if (topic := self._topics.get(connection.id)) and topic.unwritten:
+            topic.unwritten.popleft()
+
     @property
     def damage(self) -> list[str]:
         return self._bag.damage + [
