@@ -129,11 +129,15 @@ class PoseSpace:
 
     def step(self, start: Floats, end: Floats, longest_rad: float = 0.3) -> Floats:
         """A pose on the way from `start` to `end`, near enough to go straight to within bounds."""
-        change = self._change(start, end)
         if separation(start, end)[1] <= longest_rad:
             return end
-        share = min(longest_rad / np.abs(change[3:]).max(), 1)
-        return self.poses(self._unwrapped(start[None]) + share * change)[0]
+        return self.along(
+            start, end, min(longest_rad / np.abs(self._change(start, end)[3:]).max(), 1)
+        )
+
+    def along(self, start: Floats, end: Floats, share: float) -> Floats:
+        """The pose that far along the straight line in coordinates."""
+        return self.poses(self._unwrapped(start[None]) + share * self._change(start, end))[0]
 
     def _change(self, start: Floats, end: Floats) -> Floats:
         change = np.diff(self._unwrapped(np.array([start, end])), axis=0)[0]

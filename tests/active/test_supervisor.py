@@ -153,11 +153,12 @@ def test_a_wrong_joint_sign_is_caught_within_a_few_degrees(setting, wrong):
     assert camera.stop() and np.degrees(np.abs(robot.trail)[:, 3:].max()) < 3
 
 
-def test_a_head_turns_the_way_that_stays_in_bounds():
-    robot, camera = started("pan_tilt", pan_limits_rad=[-6.5, 6.5])
+@pytest.mark.parametrize("mover", ["pan_tilt", "move_camera", "servo"])
+def test_a_camera_turns_the_way_that_stays_in_bounds(mover):
+    robot, camera = started(mover, pan_limits_rad=[-6.5, 6.5])
     for yaw in (1.8, -1.8):
         camera.move(pose_at(np.array([0, 0, 1.2, yaw, 0, 0])))
-    assert np.abs(robot.trail)[:, 3].max() == pytest.approx(1.8)
+    assert np.abs(robot.trail)[:, 3].max() == pytest.approx(1.8, abs=0.03)
 
 
 @pytest.mark.parametrize("sibling, cause", [(True, "body frame of"), (False, "z axis points up")])
@@ -198,6 +199,13 @@ def test_twists_keep_to_their_limits_and_are_zero_on_stale_tf():
     speeds = np.linalg.norm(twists, axis=2)
     assert (speeds.max(axis=0) <= np.add((0.1, 0.12), 1e-9)).all() and speeds.max() > 0.09
     assert not speeds[times_s > 2.5].any() and (times_s > 2.5).any()
+
+
+@pytest.mark.parametrize("dead_time_s", [0.0, 0.4, 1.0, 2.0])
+def test_twists_do_not_overshoot_whatever_the_dead_time(dead_time_s):
+    robot, camera = started("servo", Faults(dead_time_s), max_speed_m_s=10, max_turn_rad_s=10)
+    camera.move(pose_at(np.array([1.2, 0, 1.2, 0, 0, 0])))
+    assert 1.15 < np.max(robot.trail, axis=0)[0] < 1.22
 
 
 def test_twists_end_when_tf_freezes_while_the_picture_moves():

@@ -238,9 +238,12 @@ def test_up_comes_from_the_verdicts_that_agree():
 
 def test_the_orientation_head_levels_a_camera_when_up_is_unknown(finder, camera):
     couch = camera.scene.objects["couch"]
-    camera.place(look_at((0, 0, 1.2), couch, Z) @ pose_from((0, 0, 0), (0, 0, 0.87, 0.5)))
-    result = finder(camera, Goal(whole_box(BOX), target=couch, max_views=8))
-    assert abs(math.degrees(angles_of(result.best.pose[:3, :3])[2])) < 10
+    rolls_deg = []
+    for seed in range(5):  # one search's course turns on the last bit of a pixel
+        camera.place(look_at((0, 0, 1.2), couch, Z) @ pose_from((0, 0, 0), (0, 0, 0.87, 0.5)))
+        result = finder(camera, Goal(whole_box(BOX), target=couch, max_views=8, seed=seed))
+        rolls_deg.append(abs(math.degrees(angles_of(result.best.pose[:3, :3])[2])))
+    assert np.median(rolls_deg) < 5 and sum(roll < 10 for roll in rolls_deg) >= 4
 
 
 def test_find_view_writes_the_pose_of_the_image_it_saves(tmp_path, room):

@@ -55,6 +55,6 @@ def twist_towards(move: Move, max_speed_m_s: float, max_turn_rad_s: float) -> Fl
         float(np.linalg.norm([shift, link_shift], axis=1).max()) / max_speed_m_s,
         float(np.linalg.norm(turn)) / max_turn_rad_s,
         _QUICKEST_S,
-        2.5 * move.dead_time_s,
+        3 * move.dead_time_s,
     )
     return np.array([link_shift, turn]) / seconds

@@ -28,6 +28,12 @@ class Geofence:
         self._turn_slack: Floats = np.zeros(3)
         self._lever_m = 0.0
 
+    def waypoint(self, start: Floats, target: Floats) -> Floats | None:
+        """Halfway, where a controller would take the shorter turn and so leave the yaw bounds."""
+        if self._direct or abs(self.space.yaw_turn(start, target) or 0) < 0.95 * math.pi:
+            return None
+        return self.space.clip(self.space.along(start, target, 0.5)[None])[0]
+
     def set_off(self, start: Floats, target: Floats, camera_from_link: Floats) -> None:
         """The link is what the controller moves, and turns the camera about."""
         self.rest()

@@ -17,7 +17,7 @@ from focal_ros.geometry import Pinhole
 from focal_ros.geometry.tf_tree import nanoseconds
 
 _WIDTH = 160
-_MOVED_LEVELS = 3.0  # the median change of a grey thumbnail; people who walk by change under half
+_MOVED_LEVELS = 6.0  # the median change of a grey thumbnail; people who walk by change under half
 _VOTES, _MAX_PAIRS = 3, 60
 
 
@@ -31,7 +31,7 @@ class ImageMonitor:
         self._image: Any = None
         self._checksum: int | None = None
         self._small: tuple[Pinhole, Pixels] | None = None
-        self._reference: Pixels | None = None
+        self._reference: tuple[float, Pixels] | None = None
         self._previous: tuple[int, Pixels] | None = None
         self._votes = self._pairs = 0
 
@@ -46,15 +46,15 @@ class ImageMonitor:
     def forget(self) -> None:
         self._reference = None
 
-    def has_moved(self, since_s: float) -> bool:
-        """Whether most of the picture differs from the first since `forget` and that stamp."""
-        if self._stamp_ns / 1e9 < since_s or not (small := self._thumbnail()):
-            return False
+    def moved_since(self, earliest_s: float) -> float | None:
+        """The stamp of the first frame since `forget` and `earliest_s`, once most of the picture
+        differs from it."""
+        if self._stamp_ns / 1e9 < earliest_s or not (small := self._thumbnail()):
+            return None
         cells = cv2.resize(small[1], (40, 30), interpolation=cv2.INTER_AREA).astype(np.float32)
         cells *= 128 / max(float(cells.mean()), 32)  # exposure may change
-        if self._reference is None:
-            self._reference = cells
-        return bool(np.median(np.abs(cells - self._reference)) > _MOVED_LEVELS)
+        stamp_s, first = self._reference = self._reference or (self._stamp_ns / 1e9, cells)
+        return stamp_s if np.median(np.abs(cells - first)) > _MOVED_LEVELS else None
 
     def check_optical(self, frames: Frames) -> None:
         """Compares the picture's motion with TF's, until a few pairs of frames agree."""

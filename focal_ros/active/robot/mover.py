@@ -22,7 +22,7 @@ class Move:
     box_size_m: Floats
     yaw_turn_rad: float | None  # the way round that stays in bounds; None if both do
     joints: Mapping[str, float]  # measured positions, by name
-    dead_time_s: float  # measured, from a command to the first motion
+    dead_time_s: float  # from a command to the first motion; a guess until one was measured
 
     @property
     def link_target(self) -> Floats:

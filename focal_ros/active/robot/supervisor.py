@@ -23,6 +23,7 @@ from focal_ros.geometry import pose_from
 from focal_ros.settings.active import ActiveVisionSettings
 
 _FRESH_S = 0.25  # older measurements are no basis for a command
+_LAG_S = 0.1  # of a picture behind TF
 _MAX_IGNORED = 3  # commands in a row that bring no motion
 _PLANNING_PATIENCE = 4  # times `mover_timeout_s`, for a controller that sends feedback
 _DEAD_TIME_MARGIN = 1.25
@@ -39,6 +40,7 @@ class _Command:
     dead_time_s: float | None = None  # until the first motion; None while there has been none
     feedback: tuple[int, float] = (0, -math.inf)  # the count so far, and when it last grew
     driven_stamp_s: float = -math.inf  # of the last velocity that was not zero
+    tf_doubted: bool = False  # the picture has moved since the last progress, and TF has not
     close: bool = False  # a streaming mover has been told to stop at the target
 
 
@@ -63,11 +65,17 @@ class Supervisor:
         self._command: _Command | None = None
         self._ignored = 0
         self._calibrated = False
+        self._least_dead_time_s = math.inf  # a short move is slow to show, so the least is truest
         self._measure()
 
     def move(self, target: Floats) -> None:
         """Returns once the camera is measured at rest at `target`, or raises `Refused`."""
         self._get_ready()
+        if (halfway := self._fence.waypoint(self.track.newest.pose, target)) is not None:
+            self._go(halfway)
+        self._go(target)
+
+    def _go(self, target: Floats) -> None:
         start = self.track.newest
         if self._is_near(target):  # such a command could not be seen to act
             return
@@ -97,33 +105,31 @@ class Supervisor:
             return True
         self._command, settings, track = None, self._settings, self.track
         self._mover.stop(None)
-        held, since_s = False, None
-        patience_s = max(settings.stop_timeout_s, 2 * track.window_s)
+        held_s, since_s = math.inf, math.inf  # when it was told where to hold; TF's next stamp
+        patience_s = to_rest_s = max(settings.stop_timeout_s, 2 * track.window_s)
         for waited_s in self._poll(math.inf, interruptible=False):
             with suppress(FocalError, Halt):
                 self._measure()
                 self._note_progress(command)
-                if not held and self._is_fresh():
-                    hold = self._move_to(self._fence.hold_pose(track.newest.pose))
-                    self._mover.stop(hold)
-                    held, stopped_s = True, self._sensors.monotonic()
+                if held_s == math.inf and self._is_fresh() and not command.tf_doubted:
+                    self._mover.stop(self._move_to(self._fence.hold_pose(track.newest.pose)))
+                    held_s = self._sensors.monotonic()
             if self._mover.streams:
                 self._mover.stop(None)
-            if held and since_s is None and track.newest.heard_s > stopped_s:
-                since_s = track.newest.stamp_s
-                self.images.forget()
+            if track.newest.heard_s > held_s:
+                since_s = min(since_s, track.newest.stamp_s)
             # A command that has not been seen to act may yet do so, for as long as any may.
             unseen_s = command.sent_s + settings.mover_timeout_s - self._sensors.monotonic()
             if command.dead_time_s is None and unseen_s > 0:
-                patience_s = waited_s + max(settings.stop_timeout_s, 2 * track.window_s)
+                patience_s = waited_s + to_rest_s
                 continue
             dead_time_s = _DEAD_TIME_MARGIN * (command.dead_time_s or 0.0)
-            if since_s is not None:
-                if self.images.has_moved(since_s + dead_time_s):  # whatever TF says
-                    since_s = track.newest.stamp_s - dead_time_s
-                    self.images.forget()
-                if not self._is_running() and track.is_at_rest(since_s + dead_time_s):
-                    return True
+            # The picture needs a few frames after the last progress, to contradict TF.
+            at_rest = track.is_at_rest(
+                max(since_s + dead_time_s, command.progress.stamp_s + _LAG_S)
+            )
+            if at_rest and not (command.tf_doubted or self._is_running()):
+                return True
             if waited_s > patience_s + 2 * dead_time_s:  # it goes on, then comes back
                 break
         return False
@@ -191,20 +197,30 @@ class Supervisor:
         if (newest := self.track.newest) is not before:
             if newest.heard_s - command.sent_s > (timeout_s := self._settings.mover_timeout_s):
                 self.track.measure_noise(command.start.stamp_s, timeout_s / 2)  # it may have grown
-            self._note_progress(command)
             if self._mover.joints:
                 now = self._move_to(newest.pose)
                 self._joints.check_signs(command.sent, now, self.track.noise[1])
             self._fence.check(newest.pose, self.track.noise)
+        self._note_progress(command)
         if command.dead_time_s is not None and self._idle_s(command) < _FRESH_S:
             self.images.check_optical(self._frames)
 
     def _note_progress(self, command: _Command) -> None:
         if self.track.has_left(command.progress.pose):
             command.progress = newest = self.track.newest
+            command.tf_doubted = False
             self.images.forget()
             if command.dead_time_s is None:
                 command.dead_time_s = max(newest.stamp_s - command.start.stamp_s, 0.0)
+                self._least_dead_time_s = min(self._least_dead_time_s, command.dead_time_s)
+        elif (since_s := self.images.moved_since(command.progress.stamp_s + _LAG_S)) is not None:
+            command.tf_doubted |= not self.track.drifts(since_s - _LAG_S)
+            self.images.forget()
+
+    def _check_tf_believed(self, command: _Command) -> None:
+        if command.tf_doubted:
+            cause = f"the picture moves, but TF for '{self._frames.camera}' does not"
+            raise Halt(Outcome.MOVER_SILENT, f"the mover is silent: {cause}")
 
     def _steer(self, command: _Command, target: Floats) -> None:
         """A velocity is open-ended, so it is zero unless every input is fresh and they agree."""
@@ -212,9 +228,7 @@ class Supervisor:
         command.close = self._is_near(target, 1.0 if command.close else 0.5)
         if command.close or not self._is_fresh():
             return self._mover.stop(None)
-        if self.images.has_moved(command.progress.stamp_s + _FRESH_S):
-            cause = f"the picture moves, but TF for '{self._frames.camera}' does not"
-            raise Halt(Outcome.MOVER_SILENT, f"the mover is silent: {cause}")
+        self._check_tf_believed(command)
         began, now = (self._fence.gap(one.pose, target) for one in (command.start, newest))
         if (now > 2 * began + 3 * self._tolerances).any():
             cause = "check controlled_frame and command_frame"
@@ -242,6 +256,7 @@ class Supervisor:
         patience = _PLANNING_PATIENCE if status is Status.RUNNING and not silent else 1
         if self._idle_s(command) <= max(patience * timeout_s, 2 * track.window_s):
             return False
+        self._check_tf_believed(command)
         if done:
             return True
         if status is Status.RUNNING and silent:
@@ -283,9 +298,11 @@ class Supervisor:
         if self._mover.streams:
             target = space.step(here, target)
         box = self._fence.box(here)
-        dead_time_s = 0.0
-        if command:
-            dead_time_s = command.dead_time_s or self.track.newest.stamp_s - command.start.stamp_s
+        dead_time_s = self._least_dead_time_s
+        if dead_time_s == math.inf:  # a guess that outgrows the wait, so that little is in flight
+            dead_time_s = 0.3 + 2 * (
+                self.track.newest.stamp_s - command.start.stamp_s if command else 0
+            )
         return Move(
             frames.command,
             from_goal @ target,

@@ -57,9 +57,18 @@ class Track:
         if not (window := self._window(since_s, self.window_s)):
             return False
         drift, scatter = _fit(window)
-        # The drift of a line through n samples of pure noise has an RMS of noise * sqrt(12 / n).
-        allowed = self._creep + 2 * self.noise * np.sqrt(12 / len(window))
-        return bool((drift <= allowed).all() and (scatter <= self._creep + 2 * self.noise).all())
+        steady = (scatter <= self._creep + 2 * self.noise).all()
+        return bool(steady and (drift <= self._creep + 2 * self._drift_noise(window)).all())
+
+    def drifts(self, since_s: float) -> bool:
+        """Whether the poses since a stamp may show motion, however little."""
+        if len(samples := self.since(since_s)) < _FEWEST:
+            return True
+        return bool((_fit(samples)[0] > 1e-4 + 1.5 * self._drift_noise(samples)).any())
+
+    def _drift_noise(self, samples: list[Sample]) -> Floats:
+        """The RMS drift of a line through as many samples of pure noise."""
+        return self.noise * np.sqrt(12 / len(samples))
 
     def measure_noise(self, since_s: float, length_s: float) -> bool:
         """Takes the latest scatter as the noise, if it is small beside the tolerances."""
