@@ -49,11 +49,14 @@ def read_settings[SomeSettings: Settings](
 
 
 def _read_config(path: Path) -> dict[str, Any]:
-    """A name with no value is left at its default."""
+    """Plain, or a ROS parameter file. A name with no value is left at its default."""
     stored = read_yaml(path, "settings file") or {}
-    rule = f"settings file {path} must hold `name: value` lines"
+    entries = stored.values() if isinstance(stored, dict) else ()
+    nodes = [one for one in entries if isinstance(one, dict) and "ros__parameters" in one]
+    if nodes:
+        if len(stored) > 1 or len(nodes[0]) > 1:
+            raise FocalError(f"settings file {path} must hold one node's parameters, and no more")
+        stored = nodes[0]["ros__parameters"] or {}
     if not isinstance(stored, dict):
-        raise FocalError(rule)
-    if any(isinstance(value, dict) and "ros__parameters" in value for value in stored.values()):
-        raise FocalError(f"{rule}, without the node's name and `ros__parameters` above them")
+        raise FocalError(f"settings file {path} must hold `name: value` lines")
     return {str(name): value for name, value in stored.items() if value is not None}

@@ -39,9 +39,11 @@ def test_a_label_flag_overrides_the_files_names_and_may_be_a_pipe(tmp_path):
     assert chosen_labels(settings) == ("cat", "mug, white")
 
 
-def test_a_ros_parameter_file_is_named_as_one(tmp_path):
+def test_a_ros_parameter_file_of_one_node_is_read(tmp_path):
     (config := tmp_path / "ros.yaml").write_text("/**:\n  ros__parameters:\n    top_k: 2\n")
-    with pytest.raises(FocalError, match="without the node's name"):
+    assert parse("--config", str(config)).top_k == 2
+    config.write_text(config.read_text() + "other:\n  ros__parameters:\n    top_k: 3\n")
+    with pytest.raises(FocalError, match="one node's parameters"):
         parse("--config", str(config))
 
 
