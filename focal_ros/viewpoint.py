@@ -22,8 +22,8 @@ from focal_ros.splat.scene import Scene
 from focal_ros.splat.viewgrid import (
     ASSET_GRID,
     NEARBY_GRID,
-    Camera,
     CoarseToFine,
+    PosedPinhole,
     around_asset,
     near_frame,
 )
@@ -98,7 +98,7 @@ class ViewRanker:
         self,
         scene: Scene,
         grid: Floats,
-        camera_at: Callable[[float, float], Camera],
+        camera_at: Callable[[float, float], PosedPinhole],
         frame: tuple[Pinhole, Rgb] | None = None,
     ) -> RankedViews:
         renderer = make_renderer(scene, self._settings.device)

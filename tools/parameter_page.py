@@ -2,7 +2,7 @@
 
 import json
 
-from focal_ros.settings import active, canonicalizer, rank, splat
+from focal_ros.settings import active, canonicalizer, capture, rank, splat
 from focal_ros.settings.base import Declaration, Settings
 
 USERS: dict[str, type[Settings]] = {
@@ -15,6 +15,7 @@ USERS: dict[str, type[Settings]] = {
     "`focal render`": splat.RenderSettings,
     "`focal rank`": rank.RankCommandSettings,
     "`focal fit`": canonicalizer.FitSettings,
+    "`focal capture`": capture.CaptureSettings,
     "`focal prefetch`": canonicalizer.CanonicalizerSettings,
 }
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from focal_ros.cli.options import add_settings
 from focal_ros.settings.active import FindViewSettings
 from focal_ros.settings.canonicalizer import CanonicalizerSettings, FitSettings, StreamSettings
+from focal_ros.settings.capture import CaptureSettings
 from focal_ros.settings.rank import RankCommandSettings
 from focal_ros.settings.splat import RenderSettings
 
@@ -67,6 +68,13 @@ def fit(parser: ArgumentParser) -> None:
     add_settings(parser, FitSettings, skip=("preset", "labels", "label_names", "top_k"))
 
 
+def capture(parser: ArgumentParser) -> None:
+    """Make a Gaussian-splat scene, in metres, from a bag's RGB-D frames and TF."""
+    parser.add_argument("bag", type=Path, metavar="BAG", help="a bag's folder, or one of its files")
+    parser.add_argument("--out", type=Path, required=True, metavar="SCENE.ply", help="to write")
+    add_settings(parser, CaptureSettings)
+
+
 def prefetch(parser: ArgumentParser) -> None:
     """Download the models and embed the labels, so that a robot starts with no network."""
     text = "also copy the models into this new folder, to carry to another machine"
@@ -75,4 +83,4 @@ def prefetch(parser: ArgumentParser) -> None:
 
 
 # Each has a module of its name here, with `run(arguments) -> int`.
-COMMANDS = (canonicalize, find_view, render, rank, fit, prefetch)
+COMMANDS = (canonicalize, find_view, render, rank, fit, capture, prefetch)

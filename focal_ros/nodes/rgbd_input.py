@@ -1,6 +1,5 @@
 """A camera's `image`, `depth` and `camera_info`, for nodes that read them on demand."""
 
-import re
 import time
 from collections import deque
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from sensor_msgs.msg import CameraInfo, Image
 
 from focal_ros.arrays import Floats, Rgb
 from focal_ros.geometry import Pinhole
-from focal_ros.geometry.lens import undistort
+from focal_ros.geometry.lens import is_rectified, undistort
 from focal_ros.nodes.qos import MatchingSubscription
 
 
@@ -45,9 +44,7 @@ class RgbdInput:
         info = self.newest("camera_info")
         if info is None or not np.any(info.k):
             return None
-        # image_proc's names, such as image_rect_color, are all that marks a rectified topic.
-        rectified = re.search(r"(\b|_)rect(ified)?(\b|_)", self.topics["image"].topic)
-        return undistort(info, bool(rectified), rgb, depth)
+        return undistort(info, is_rectified(self.topics["image"].topic), rgb, depth)
 
     def _review(self) -> None:
         for subscription in self.topics.values():

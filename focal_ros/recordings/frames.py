@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -99,14 +99,23 @@ class BagFrames:
             self._ups = UP_FRAMES
         self._sensors = BagGravity(bag, settings)
         self.tf = self._sensors.tf
+        self.imu = self._sensors.gravity if IMU in self._ups else None
         self.cameras, _ = find_cameras(self._bag, topics, self.tf.lookup)
         self.notes: list[str] = []  # on damage; complete once all is read
         self._recent: defaultdict[str, deque[tuple[int, Any]]] = defaultdict(
             lambda: deque(maxlen=_MAX_KEPT)
         )
 
-    def read(self, every_s: float = 0.0, measurements: bool = False) -> Iterator[RecordedFrame]:
-        """With `measurements`, `nearest` also has the camera's depth and masks, not decoded."""
+    def read(
+        self,
+        every_s: float = 0.0,
+        measurements: bool = False,
+        wanted: Callable[[str, str, int], bool] = lambda topic, frame_id, stamp_ns: True,
+    ) -> Iterator[RecordedFrame]:
+        """With `measurements`, `nearest` also has the camera's depth and masks, not decoded.
+
+        A picture is decoded only if it is `wanted`, which is asked once `tf` covers its stamp.
+        """
         leading = {camera.images[0]: camera for camera in self.cameras}
         others = {
             topic
@@ -122,10 +131,13 @@ class BagFrames:
             nonlocal waiting_bytes
             _, size, held = waiting.popleft()
             waiting_bytes -= size
+            camera, _, stamp_ns, message = held
+            if not wanted(camera.images[0], message.header.frame_id, stamp_ns):
+                return
             try:
                 recorded = self._recorded(*held)
             except FocalError:
-                faults[held[0].images[0]] += 1
+                faults[camera.images[0]] += 1
             else:
                 yield recorded
 
@@ -142,7 +154,9 @@ class BagFrames:
                     continue
                 stamp_ns = nanoseconds(message.header.stamp) or log_ns
                 if topic in others:
-                    self._recent[topic].append((stamp_ns, message))
+                    (kept := self._recent[topic]).append((stamp_ns, message))
+                    while stamp_ns - kept[0][0] > 3 * _WAIT_NS:
+                        kept.popleft()
                 elif spacings[topic].admits(stamp_ns):
                     held = leading[topic], counts[topic] - 1, stamp_ns, message
                     waiting.append((log_ns, len(data), held))

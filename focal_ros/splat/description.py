@@ -21,6 +21,7 @@ from focal_ros.errors import FocalError
 from focal_ros.geometry import axis_vector, look_at, pose_from, transform_points
 from focal_ros.io.files import read_yaml
 from focal_ros.splat.builtin.room import PIECES, room
+from focal_ros.splat.formats.annotation import Share, Vector
 from focal_ros.splat.formats.read import read_splats
 from focal_ros.splat.gaussians import check_count
 from focal_ros.splat.scene import Scene
@@ -35,8 +36,6 @@ def _axis(name: str) -> str:
 
 _ANY_CASE = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 Axis = Annotated[str, AfterValidator(_axis)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Vector = tuple[float, float, float]
 
 
 class _Strict(BaseModel):
@@ -62,7 +61,7 @@ class Part(_Strict):
         return self
 
 
-class Camera(_Strict):
+class StartPose(_Strict):
     position: Vector
     look_at: Vector
 
@@ -71,7 +70,7 @@ class Description(_Strict):
     version: Literal[1]
     up: Axis = "z"
     background: tuple[Share, Share, Share] = (1, 1, 1)
-    camera: Camera | None = None
+    camera: StartPose | None = None
     parts: list[Part] = Field(min_length=1, max_length=MAX_PARTS)
 
 
@@ -147,9 +146,10 @@ def _placement(part: Part, source: Scene, scene_up: Floats) -> Floats:
     """Stands the scaled part up, turns it about the scene's fixed x, y and z, and moves it."""
     own_up = axis_vector(part.up) if part.up else source.assumed_up
     axis = np.cross(own_up, scene_up)
+    angle = np.arctan2(np.linalg.norm(axis), own_up @ scene_up)
     if not axis.any():
         axis = np.eye(3)[np.abs(own_up).argmin()]
-    upright = Rotation.from_rotvec(axis * np.arccos(own_up @ scene_up))
+    upright = Rotation.from_rotvec(angle * axis / np.linalg.norm(axis))
     turn = Rotation.from_euler("xyz", part.rpy_deg, degrees=True) * upright
     pose = pose_from(part.position, turn.as_quat())
     if part.anchor == "base":

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -31,6 +31,16 @@ def spanned_by(first: Floats, second: Floats, spread: float) -> Floats:
     """Covariances, (N, 6), of flat Gaussians that reach `spread` times two tangents, (N, 3)."""
     rows, columns = UPPER
     return spread**2 * (first[:, rows] * first[:, columns] + second[:, rows] * second[:, columns])
+
+
+class StoredGaussians(NamedTuple):
+    """The values that training optimises and files store: `Gaussians.from_trained`'s arguments."""
+
+    means: Floats  # (N, 3)
+    log_scales: Floats  # (N, 3)
+    wxyz: Floats  # (N, 4)
+    logits: Floats  # (N,), of the opacities
+    harmonics: Floats  # (N, K, 3)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from focal_ros.geometry import axis_vector
+from focal_ros.splat.builtin.room import room
+from focal_ros.splat.description import read_description
 from focal_ros.splat.formats.read import read_splats
 from focal_ros.splat.names import DESCRIPTION_SUFFIXES, is_room
 from focal_ros.splat.scene import Scene
@@ -18,12 +20,8 @@ def load_scene(source: str | Path, up: str = "") -> Scene:
     path = Path(source).expanduser()
     up_vector = axis_vector(up) if up else None
     if is_room(source):
-        from focal_ros.splat.builtin.room import room
-
         scene = room()
     elif path.suffix.lower() in DESCRIPTION_SUFFIXES:
-        from focal_ros.splat.description import read_description
-
         scene = read_description(path)
     else:
         scene = read_splats(path)

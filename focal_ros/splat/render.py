@@ -8,11 +8,13 @@ import numpy as np
 from focal_ros.errors import FocalError
 from focal_ros.geometry import Pinhole
 from focal_ros.models.self_check import start_on
+from focal_ros.plugins import lazy
 from focal_ros.splat.raster.cpu import CpuRenderer
 from focal_ros.splat.scene import Scene
 from focal_ros.splat.view import Renderer, Rendering
 
-__all__ = ["Renderer", "Rendering", "make_renderer"]
+__all__ = ["Renderer", "Rendering", "checked_device", "make_renderer"]
+_cuda = lazy("focal_ros.splat.raster.cuda")
 
 
 def make_renderer(scene: Scene, device: str = "auto") -> Renderer:
@@ -22,11 +24,15 @@ def make_renderer(scene: Scene, device: str = "auto") -> Renderer:
     draws other pictures than the CPU, `auto` says why and takes the CPU, whereas `cuda` raises
     `FocalError`.
     """
+    start = partial(_start, scene)  # this scene may not fit the GPU
+    return start_on("cpu" if checked_device(device) == "cpu" else device, "gsplat", start)
+
+
+def checked_device(device: str) -> str:
+    """`cpu`, or a GPU on which gsplat has passed its self-check."""
     if device not in ("auto", "cpu") and not device.startswith("cuda"):
         raise FocalError(f"unknown device '{device}' (known: auto, cpu, cuda, cuda:N)")
-    if (device == "auto" and not find_spec("gsplat")) or _checked(device) == "cpu":
-        device = "cpu"
-    return start_on(device, "gsplat", partial(_start, scene))  # this scene may not fit the GPU
+    return "cpu" if device == "auto" and not find_spec("gsplat") else _checked(device)
 
 
 @cache
@@ -35,9 +41,7 @@ def _checked(requested: str) -> str:
 
     def check(device: str) -> str:
         if device != "cpu":
-            from focal_ros.splat.raster.cuda import check_gsplat
-
-            check_gsplat(device)
+            _cuda.check_gsplat(device)
         return device
 
     return start_on(requested, "gsplat", check)
@@ -45,11 +49,6 @@ def _checked(requested: str) -> str:
 
 def _start(scene: Scene, device: str) -> Renderer:
     renderer: Renderer
-    if device == "cpu":
-        renderer = CpuRenderer(scene)
-    else:
-        from focal_ros.splat.raster.cuda import CudaRenderer
-
-        renderer = CudaRenderer(scene, device)
+    renderer = CpuRenderer(scene) if device == "cpu" else _cuda.CudaRenderer(scene, device)
     renderer.render(Pinhole.from_fov(16, 16, 60), np.eye(4))
     return renderer

@@ -26,6 +26,7 @@ class Scene:
     dropped: int = 0  # non-finite Gaussians left out while loading
     # Whether all the Gaussians, or each, were trained to fade as they shrink below a pixel.
     antialiased: bool | NDArray[np.bool_] = False
+    frame_id: str = ""  # the TF frame of its coordinates, if it was captured in one
 
     @classmethod
     def join(cls, parts: Sequence["Scene"], **fields: Any) -> "Scene":

@@ -9,7 +9,7 @@ from focal_ros.arrays import Floats
 from focal_ros.geometry import Pinhole, look_at, transform_points
 from focal_ros.splat.scene import Scene
 
-type Camera = tuple[Pinhole, Floats]  # with its `world_from_camera`
+type PosedPinhole = tuple[Pinhole, Floats]  # with its `world_from_camera`
 
 ASSET_GRID = np.array(list(product(range(-180, 180, 30), range(-60, 61, 30))), float)
 NEARBY_GRID = np.array(list(product(range(-30, 31, 15), repeat=2)), float)
@@ -41,13 +41,13 @@ class CoarseToFine:
         self._rounds_left -= 1
 
 
-def around_asset(scene: Scene, side: int, tight: bool) -> Callable[[float, float], Camera]:
+def around_asset(scene: Scene, side: int, tight: bool) -> Callable[[float, float], PosedPinhole]:
     """Square views that hold the whole asset. `tight` zooms each one in on its outline."""
     wide = Pinhole.from_fov(side, side, _FOV_DEG)
     distance = scene.distance_to_fit(_FOV_DEG)
     points = scene.solid_sample[:: 1 + len(scene.solid_sample) // 4000]
 
-    def camera_at(azimuth_deg: float, elevation_deg: float) -> Camera:
+    def camera_at(azimuth_deg: float, elevation_deg: float) -> PosedPinhole:
         pose = scene.orbit(azimuth_deg, elevation_deg, distance)
         if not tight:
             return wide, pose
@@ -60,7 +60,7 @@ def around_asset(scene: Scene, side: int, tight: bool) -> Callable[[float, float
     return camera_at
 
 
-def near_frame(scene: Scene, pinhole: Pinhole, side: int) -> Callable[[float, float], Camera]:
+def near_frame(scene: Scene, pinhole: Pinhole, side: int) -> Callable[[float, float], PosedPinhole]:
     """Views of a lifted frame that orbit what is in its middle; azimuth is to the right.
 
     They keep the frame's field of view, at about `side` pixels.
@@ -71,7 +71,7 @@ def near_frame(scene: Scene, pinhole: Pinhole, side: int) -> Callable[[float, fl
     scale = min(1.0, side / min(pinhole.width, pinhole.height))
     small = pinhole.resized(round(scale * pinhole.width), round(scale * pinhole.height))
 
-    def camera_at(azimuth_deg: float, elevation_deg: float) -> Camera:
+    def camera_at(azimuth_deg: float, elevation_deg: float) -> PosedPinhole:
         azimuth, elevation = np.radians([azimuth_deg, elevation_deg])
         level = np.cos(elevation)
         away = np.array([level * np.sin(azimuth), -np.sin(elevation), -level * np.cos(azimuth)])

@@ -32,10 +32,11 @@ class Gravity:
         Without a stamp it is the latest. Raises `FocalError` if the readings end more than
         `tolerance_s` before the stamp, or TF does not connect them to the frame.
         """
-        degrees = rotation_from_gravity(self._up(frame_id, stamp_ns, tolerance_s))
+        degrees = rotation_from_gravity(self.up(frame_id, stamp_ns, tolerance_s))
         return math.nan if degrees is None else degrees
 
-    def _up(self, frame_id: str, stamp_ns: int | None, tolerance_s: float) -> Floats:
+    def up(self, frame_id: str, stamp_ns: int | None, tolerance_s: float = STALE_S) -> Floats:
+        """The up direction in a frame, of any length. Raises as `level_deg` does."""
         if self._up_frame:
             return self._lookup(frame_id, self._up_frame, stamp_ns, tolerance_s)[0][:3, 2]
         found, problem = [], FocalError("no IMU message has come")

@@ -1,5 +1,7 @@
 """gsplat against the CPU rasterizer. Needs a GPU, and no data or model."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -44,6 +46,13 @@ def test_the_room_agrees_to_40_db():
 def test_harmonics_agree_to_40_db(tmp_path, degree):
     scene = load_scene(write_ply(tmp_path / "shell.ply", random_columns(20_000, degree)))
     assert_agree(scene, [scene.orbit(*at) for at in ((10, 20, 3), (200, -50, 1.6), (90, 5, 0.3))])
+
+
+@pytest.mark.parametrize("share", [0.5, 1])
+def test_antialiased_gaussians_agree_to_40_db(tmp_path, share):
+    scene = load_scene(write_ply(tmp_path / "shell.ply", random_columns(20_000, 0)))
+    scene = replace(scene, antialiased=np.arange(20_000) < share * 20_000)
+    assert_agree(scene, [scene.orbit(10, 20, 3)])
 
 
 def test_colour_stays_on_the_device():

@@ -173,7 +173,8 @@ def gsplat(monkeypatch):
         )
         covariances = named["covars"].numpy()[:, *UPPER]
         gaussians = Gaussians(means.numpy(), covariances, opacities.numpy(), colors)
-        scene = Scene(gaussians, background=named["backgrounds"][0].tolist())
+        fading = named["rasterize_mode"] == "antialiased"
+        scene = Scene(gaussians, background=named["backgrounds"][0].tolist(), antialiased=fading)
         (fx, _, cx), (_, fy, cy), _ = matrices[0].tolist()
         pinhole = Pinhole(width, height, fx, fy, cx - module.centre_px, cy - module.centre_px)
         view = CpuRenderer(scene, 1).render(pinhole, views[0].inverse().numpy())

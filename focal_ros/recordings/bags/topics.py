@@ -50,7 +50,7 @@ class _Topic:
 
     @property
     def base(self) -> str:
-        return re.sub("/(compressed|compressedDepth|ffmpeg|foxglove)$", "", self.name)
+        return _base(self.name)
 
     @property
     def namespace(self) -> str:
@@ -58,8 +58,7 @@ class _Topic:
 
     @property
     def info(self) -> str:
-        """Where image_transport would look for its camera_info."""
-        return self.namespace + "camera_info"
+        return info_topic(self.name)
 
     @property
     def encoding(self) -> str:
@@ -116,6 +115,15 @@ def find_cameras(
         for camera in (one for one in kept if topic.name in one.images and not topic.looks[2]):
             camera.bits[topic.name] = _used_bits(reader, topic)
     return kept, notes + _add_detections(reader, cameras)
+
+
+def info_topic(image_topic: str) -> str:
+    """Where image_transport would look for its camera_info."""
+    return "".join(_base(image_topic).rpartition("/")[:2]) + "camera_info"
+
+
+def _base(topic: str) -> str:
+    return re.sub("/(compressed|compressedDepth|ffmpeg|foxglove)$", "", topic)
 
 
 def decode_picture(message: Any, msgtype: str) -> Frame:

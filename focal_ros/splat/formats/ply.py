@@ -9,10 +9,13 @@ from numpy.lib.recfunctions import append_fields, structured_to_unstructured
 
 from focal_ros.errors import FocalError
 from focal_ros.geometry import axis_vector
+from focal_ros.plugins import lazy
+from focal_ros.splat.formats.annotation import Annotation, annotated
 from focal_ros.splat.formats.common import check_length, from_gsply
-from focal_ros.splat.gaussians import Gaussians, check_count
+from focal_ros.splat.gaussians import Gaussians, StoredGaussians, check_count
 from focal_ros.splat.scene import Scene
 
+gsply = lazy("gsply")  # slow to import, and only for compressed files
 MAX_HEADER_BYTES = 2**16
 _BLOCK = 4096  # rows converted at a time: they stay in the cache, and the file is never held whole
 _BYTE_ORDERS = {"binary_little_endian": "<", "binary_big_endian": ">", "ascii": "="}
@@ -57,8 +60,28 @@ def read_ply(path: Path) -> Scene:
             gaussians = _read_vertices(file, elements["vertex"], text)
         else:
             raise FocalError("the PLY file does not start with its vertices")
-    up = axis_vector("z") if _Z_UP in comments else None
-    return Scene(gaussians, up, antialiased=bool(comments & _ANTIALIASED))
+    stated = {comment.lower() for comment in comments}
+    up = axis_vector("z") if _Z_UP in stated else None
+    return annotated(Scene(gaussians, up, antialiased=bool(stated & _ANTIALIASED)), comments)
+
+
+def write_ply(path: Path, stored: StoredGaussians, annotation: Annotation) -> None:
+    """As 3D Gaussian splatting writes it, so that any viewer opens it."""
+    count, terms, _ = stored.harmonics.shape
+    names = [*_SHAPE[:3], *(f"f_dc_{c}" for c in range(3))]
+    names += [*(f"f_rest_{k}" for k in range(3 * terms - 3)), "opacity", *_SHAPE[3:]]
+    header = ["ply", "format binary_little_endian 1.0", f"comment {annotation.comment()}"]
+    header += [f"comment {_Z_UP}"] if annotation.up == (0, 0, 1) else []
+    header += [f"element vertex {count}", *(f"property float {name}" for name in names)]
+    with path.open("wb") as file:
+        file.write("\n".join([*header, "end_header", ""]).encode())
+        for start in range(0, count, _BLOCK):
+            means, log_scales, wxyz, logits, colors = (
+                one[start : start + _BLOCK] for one in stored
+            )
+            rest = (colors[:, 1:, c] for c in range(3))
+            columns = means, colors[:, 0], *rest, logits[:, None], log_scales, wxyz
+            file.write(np.concatenate(columns, axis=1, dtype="<f4").data)
 
 
 def _read_header(file: BinaryIO) -> tuple[bool, dict[str, _Element], set[str]]:
@@ -81,7 +104,7 @@ def _read_header(file: BinaryIO) -> tuple[bool, dict[str, _Element], set[str]]:
             case ["property", "list", *_] if list(elements)[-1:] != ["vertex"]:
                 pass
             case ["comment", *words]:
-                comments.add(" ".join(words).lower())
+                comments.add(" ".join(words))
             case ["obj_info", *_] | []:
                 pass
             case _ if line.endswith(b"\n"):
@@ -124,8 +147,6 @@ def _read_vertices(file: BinaryIO, vertex: _Element, text: bool) -> Gaussians:
 
 def _read_compressed(file: BinaryIO, elements: dict[str, _Element]) -> Gaussians:
     """gsply decodes one layout, and trusts it; so the file is checked and put into that one."""
-    import gsply
-
     count, chunks = elements["vertex"].count, elements["chunk"].count
     if chunks != -(-count // 256) or elements.get("sh", _Element(count)).count != count:
         raise FocalError(f"the compressed PLY's elements do not all hold {count} Gaussians")

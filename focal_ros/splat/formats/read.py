@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from focal_ros.errors import FocalError, first_line
+from focal_ros.plugins import lazy
 from focal_ros.splat.names import SOG_INDEX, SOG_META, SPLAT_SUFFIXES
 from focal_ros.splat.scene import Scene
 
@@ -31,15 +32,8 @@ def _read(path: Path) -> Scene:
     """Imports one reader only: gsply and its image codecs are slow to import."""
     if not path.exists():
         raise FocalError("no such file or folder")
-    match ".sog" if path.is_dir() or path.name in (SOG_META, SOG_INDEX) else path.suffix.lower():
-        case ".ply":
-            from focal_ros.splat.formats.ply import read_ply as read
-        case ".spz":
-            from focal_ros.splat.formats.spz import read_spz as read
-        case ".sog":
-            from focal_ros.splat.formats.sog import read_sog as read
-        case ".splat":
-            from focal_ros.splat.formats.splat import read_splat as read
-        case _:
-            raise FocalError(f"unknown format (known: {', '.join(SPLAT_SUFFIXES)}, a SOG folder)")
-    return read(path)
+    suffix = ".sog" if path.is_dir() or path.name in (SOG_META, SOG_INDEX) else path.suffix.lower()
+    if suffix not in SPLAT_SUFFIXES:
+        raise FocalError(f"unknown format (known: {', '.join(SPLAT_SUFFIXES)}, a SOG folder)")
+    scene: Scene = getattr(lazy(f"{__package__}{suffix}"), f"read_{suffix[1:]}")(path)
+    return scene

@@ -1,6 +1,7 @@
 """The CUDA renderer, on gsplat."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,25 +10,27 @@ from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError, first_line
 from focal_ros.geometry import Pinhole, look_at
 from focal_ros.models.self_check import compare
-from focal_ros.splat.gaussians import SYMMETRIC, Gaussians
+from focal_ros.plugins import lazy
+from focal_ros.splat.gaussians import SYMMETRIC, UPPER, Gaussians
 from focal_ros.splat.harmonics import Y0
 from focal_ros.splat.raster.cpu import CpuRenderer
 from focal_ros.splat.scene import Scene
 from focal_ros.splat.view import BLUR_PX2, HIT_ALPHA, Renderer, Rendering, checked_pose
 
+gsplat = lazy("gsplat")  # optional: `check_gsplat` says how to install it
 _TOLERANCE = 0.02  # relative; half a pixel's shift is well over it
 
 
 def check_gsplat(device: str) -> None:
-    """Raises unless gsplat draws a small scene as the CPU does, with and without harmonics."""
+    """Raises unless gsplat draws a small scene as the CPU does, in each of two modes."""
     _load_kernels()
     random, count = np.random.default_rng(0), 300
     means, axes = random.uniform(-1, 1, (count, 3)), random.normal(size=(count, 4))
     scales, opacities = random.uniform(0.02, 0.15, (count, 3)), random.uniform(0.3, 1, count)
-    for terms in (1, 16):
+    for terms, antialiased in ((1, False), (16, True)):
         colors = random.normal(0, 0.7, (count, terms, 3))
         gaussians = Gaussians.from_axes(means, scales, axes, opacities, colors)
-        scene = Scene(gaussians, background=(0.1, 0.2, 0.4))
+        scene = Scene(gaussians, background=(0.1, 0.2, 0.4), antialiased=antialiased)
         compare(_probe(CudaRenderer(scene, device)), _probe(CpuRenderer(scene, 1)), _TOLERANCE)
 
 
@@ -43,7 +46,7 @@ def _probe(renderer: Renderer) -> Floats:
 def _load_kernels() -> None:
     """Loads gsplat's kernels, building them if need be. gsplat itself would fail only in use."""
     try:
-        from gsplat.cuda._backend import _C as kernels
+        kernels = lazy("gsplat.cuda._backend")._C
     except Exception as error:  # a failed build raises whatever its tools raise
         if isinstance(error, ModuleNotFoundError) and error.name == "gsplat":
             raise FocalError("rendering on CUDA needs gsplat: pip install gsplat") from error
@@ -68,6 +71,10 @@ class CudaRenderer:
         if self._degree == 0:
             self._colors = (Y0 * self._colors[:, 0] + 0.5).clamp_min(0)
         self._background = self._upload(np.array([scene.background]))
+        fading = scene.antialiased_rows
+        self._mode = "antialiased" if fading.all() else "classic"
+        mixed = fading.any() and not fading.all()
+        self._fading = torch.from_numpy(fading).to(device) if mixed else None
 
     def color(self, pinhole: Pinhole, world_from_camera: Floats) -> torch.Tensor:
         return _bytes(self._rasterize(pinhole, world_from_camera, "RGB")[0])
@@ -82,32 +89,51 @@ class CudaRenderer:
         self, pinhole: Pinhole, world_from_camera: Floats, mode: str
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The image, (H, W, 3 or 4), and its alpha, (H, W)."""
-        from gsplat import rasterization
-
-        intrinsics = pinhole.matrix
-        intrinsics[:2, 2] += 0.5  # gsplat's pixel centres are at halves
-        image, alpha, _ = rasterization(
+        camera, opacities = gsplat_camera(pinhole, world_from_camera, self.device), self._opacities
+        if self._fading is not None:  # gsplat's mode is for all the Gaussians or for none
+            *_, fades = gsplat.fully_fused_projection(
+                self._means,
+                self._covariances[:, *UPPER],
+                None,
+                None,
+                *camera,
+                eps2d=BLUR_PX2,
+                near_plane=self._near,
+                calc_compensations=True,
+            )
+            opacities = torch.where(self._fading, opacities * fades[0], opacities)
+        image, alpha, _ = gsplat.rasterization(
             self._means,
             None,
             None,
-            self._opacities,
+            opacities,
             self._colors,
-            self._upload(np.linalg.inv(checked_pose(world_from_camera))[None]),
-            self._upload(intrinsics[None]),
-            pinhole.width,
-            pinhole.height,
+            *camera,
             near_plane=self._near,
             eps2d=BLUR_PX2,
             sh_degree=self._degree or None,
             packed=False,  # faster for one camera, and the only mode that takes a background
             backgrounds=self._background,
             render_mode=mode,
+            rasterize_mode=self._mode,
             covars=self._covariances,
         )
         return image[0], alpha[0, ..., 0]
 
     def _upload(self, array: Floats) -> torch.Tensor:
-        return torch.from_numpy(np.ascontiguousarray(array, np.float32)).to(self.device)
+        return upload(array, self.device)
+
+
+def upload(array: np.ndarray, device: str) -> torch.Tensor:
+    return torch.from_numpy(np.ascontiguousarray(array, np.float32)).to(device)
+
+
+def gsplat_camera(pinhole: Pinhole, world_from_camera: Floats, device: str) -> tuple[Any, ...]:
+    """gsplat's `viewmats`, `Ks`, `width` and `height`."""
+    intrinsics = pinhole.matrix
+    intrinsics[:2, 2] += 0.5  # gsplat's pixel centres are at halves
+    matrices = np.linalg.inv(checked_pose(world_from_camera)), intrinsics
+    return *(upload(matrix[None], device) for matrix in matrices), pinhole.width, pinhole.height
 
 
 def _bytes(image: torch.Tensor) -> torch.Tensor:
