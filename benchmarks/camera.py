@@ -24,12 +24,12 @@ from std_msgs.msg import Header
 
 from benchmarks.photos import photos
 from focal_ros.arrays import Rgb
+from focal_ros.canonicalizer.rotation.transform import Rotation
 from focal_ros.nodes.images import image_message
 from focal_ros.nodes.parameters import Parameters
 from focal_ros.nodes.tf import stamp_message
 from focal_ros.recordings.videos.reader import Video
 from focal_ros.settings.base import Settings
-from focal_ros.transforms.rotation import Rotation
 
 _KEPT_BYTES = 2**30
 

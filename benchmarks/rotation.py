@@ -13,8 +13,8 @@ import numpy as np
 from benchmarks.photos import labelled
 from benchmarks.report import print_table
 from focal_ros.canonicalizer import Canonicalizer
+from focal_ros.canonicalizer.rotation.transform import Rotation
 from focal_ros.io.images import read_image
-from focal_ros.transforms.rotation import Rotation
 
 TURNS = (0, 90, 180, 270)
 BASELINE_EVERY = 10  # photos; its time does not depend on the photo

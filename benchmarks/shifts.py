@@ -4,7 +4,7 @@ import numpy as np
 
 from focal_ros.arrays import Rgb
 from focal_ros.canonicalizer.lighting.paper import MAX_LOG_CHROMA, MAX_LOG_GAMMA, shift
-from focal_ros.transforms.lighting import Lighting
+from focal_ros.canonicalizer.lighting.transform import Lighting
 
 
 def random_shift(rgb: Rgb, random: np.random.Generator, transforms: tuple[str, ...]) -> Lighting:

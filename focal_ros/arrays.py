@@ -58,3 +58,25 @@ def thumbnail(image: Pixels, side: int) -> Pixels:
 def dot(vectors: Floats, rows: Floats) -> Floats:
     """`vectors @ rows.T` without BLAS, whose threads would then spin on the encoder's cores."""
     return np.einsum("...d,nd->...n", vectors, rows)
+
+
+def warp_values(values: np.ndarray, pixel_map: Floats, size: Size, fill: float) -> np.ndarray:
+    """Moves (..., H, W) of any type onto an image of `size`, by nearest neighbour."""
+    *leading, height, width = values.shape
+    if only_reorders(pixel_map, (width, height), size):
+        linear = np.asarray(pixel_map)[:2, :2]
+        step_x, step_y = linear.sum(axis=1).astype(int)
+        return (values if linear[0, 0] else values.swapaxes(-1, -2))[..., ::step_y, ::step_x].copy()
+    back, grid = np.linalg.inv(pixel_map), np.indices(size[::-1])[::-1].transpose(1, 2, 0)
+    x, y = np.rint(grid @ back[:2, :2].T + back[:2, 2]).astype(int).transpose(2, 0, 1)
+    moved = values.reshape(*leading, height * width).take(y * width + x, -1, mode="clip")
+    moved[..., (x < 0) | (x >= width) | (y < 0) | (y >= height)] = fill
+    return moved
+
+
+def only_reorders(pixel_map: Floats, source: Size, target: Size) -> bool:
+    """Whether the target is exactly a quarter turn or a mirror image of the source."""
+    linear = np.asarray(pixel_map)[:2, :2]
+    centred = pixel_map @ np.append(np.subtract(source, 1) / 2, 1)
+    same_canvas = np.array_equal([np.abs(linear) @ source, 2 * centred[:2] + 1], [target] * 2)
+    return same_canvas and bool(np.isin(linear, (-1, 0, 1)).all())

@@ -28,6 +28,15 @@ def load(name: str) -> Any:
         ) from error
 
 
+def instance(given: Any) -> Any:
+    """A plug-in from itself, its class, or `module:name` of either."""
+    found = load(given) if isinstance(given, str) else given
+    try:
+        return found() if isinstance(found, type) else found
+    except Exception as error:
+        raise FocalError(f"cannot make a {found.__name__}: {first_line(error)}") from error
+
+
 class _Lazy:
     def __init__(self, module: str) -> None:
         self._module = module

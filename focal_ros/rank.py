@@ -1,6 +1,6 @@
 """Picks the most canonical of captured frames: an exposure bracket, or day against night."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -9,16 +9,20 @@ from typing import Any
 import numpy as np
 
 from focal_ros.arrays import Floats, Rgb, check_rgb
-from focal_ros.energy.base import Energy, WeightedSum
+from focal_ros.energy.base import Energy, WeightedSum, side_of
 from focal_ros.energy.clip import PromptEnergy
-from focal_ros.energy.compose import make_energy
+from focal_ros.energy.compose import make_energy, user_energy
 from focal_ros.energy.exposure import ExposureEnergy
 from focal_ros.energy.keywords import set_up
 from focal_ros.energy.labels import Vocabulary
 from focal_ros.energy.model import ClipModel
 from focal_ros.errors import FocalError
+from focal_ros.io.inputs import InputImage, is_pil
+from focal_ros.plugins import lazy
 from focal_ros.settings.rank import RankSettings
-from focal_ros.transforms.inputs import InputImage, is_pil
+
+_diffusers_models = lazy("focal_ros.energy.diffusers_models")
+_latent_line = lazy("focal_ros.energy.latent_line")
 
 _BATCH = 16
 _SUBJECT = {"paper": "street", "default": "well-lit scene"}  # the label, unless the user has some
@@ -55,10 +59,16 @@ class Ranker:
         settings: RankSettings | None = None,
         *,
         model: ClipModel | str | None = None,
+        energy: Energy | str | None = None,
         **overrides: Any,
     ) -> None:
         settings, names, self.model = set_up(settings or RankSettings(), model, overrides)
         self.settings: RankSettings = settings
+        self.energy = user_energy(settings, energy) or self._built_in_energy(names)
+        self.side = max(self.model.side, side_of(self.energy))  # frames are halved down to it
+
+    def _built_in_energy(self, names: Sequence[str]) -> Energy:
+        settings = self.settings
         terms: list[tuple[float, Energy]] = []
         if settings.preset == "paper" or names or settings.diffusion_model:
             vocabulary = Vocabulary(self.model, names or [_SUBJECT[settings.preset]])
@@ -66,8 +76,7 @@ class Ranker:
         if settings.preset == "default":
             terms.append((1, PromptEnergy(self.model, _GOOD, _BAD)))
             terms.append((_EXPOSURE_WEIGHT, ExposureEnergy()))
-        self.energy = WeightedSum(terms)
-        self.side = max(self.model.side, self.energy.side)  # frames are halved down to it
+        return WeightedSum(terms)
 
     def __call__(self, frames: Iterable[Any]) -> Ranking:
         """Scores pictures of any sizes and forms, holding only a few thumbnails at a time."""
@@ -83,11 +92,9 @@ class Ranker:
 
     def between(self, first: Rgb, second: Rgb) -> LineRanking:
         """Searches the line between the VAE latents of two frames of one view."""
-        from focal_ros.energy.latent_line import LatentLine  # it needs torch
-
         check_rgb(first)
         check_rgb(second)
-        line = LatentLine(self._vae, first, second)
+        line = _latent_line.LatentLine(self._vae, first, second)
         positions = np.linspace(0, 1, self.settings.line_points)
         ranking = self(line(position) for position in positions.tolist())
         return LineRanking(ranking.energies, positions, line(float(positions[ranking.best])))
@@ -100,6 +107,4 @@ class Ranker:
     def _vae(self) -> Any:
         if not self.settings.vae:
             raise FocalError("searching between two frames needs the `vae` setting")
-        from focal_ros.energy.diffusers_models import load_vae
-
-        return load_vae(self.settings.vae, self.settings.device)
+        return _diffusers_models.load_vae(self.settings.vae, self.settings.device)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from focal_ros.arrays import Floats, Pixels, Rgb
-from focal_ros.energy.base import side_of
+from focal_ros.energy.base import Energy, side_of
 from focal_ros.energy.clip import ClipEnergy, PromptEnergy
-from focal_ros.energy.compose import make_energy
+from focal_ros.energy.compose import make_energy, user_energy
 from focal_ros.energy.keywords import set_up
 from focal_ros.energy.labels import Label, Vocabulary
 from focal_ros.geometry import Pinhole
@@ -29,6 +29,7 @@ from focal_ros.splat.viewgrid import (
 )
 
 NORMALIZING_PROMPT = "a photo of an object on a bright white backdrop."
+_MAX_SIDE = 1024  # of the views, for an energy that names no `side`
 _TEMPERATURE = 0.5
 _LEAST_SIMILARITY = 0.01  # SigLIP's can be negative, which has no root
 
@@ -59,6 +60,8 @@ class ViewRanker:
         self,
         settings: ViewpointSettings | None = None,
         vocabulary: Vocabulary | None = None,
+        *,
+        energy: Energy | str | None = None,
         **overrides: Any,
     ) -> None:
         loaded = vocabulary.model if vocabulary else None
@@ -67,11 +70,12 @@ class ViewRanker:
         self.vocabulary = vocabulary or Vocabulary(model, names)
         self._clip = ClipEnergy(self.vocabulary, settings.alpha, settings.beta)
         self._unlike_backdrop = PromptEnergy(self.vocabulary.model, [NORMALIZING_PROMPT])
-        self._diffusion = None
-        if settings.diffusion_model and settings.diffusion_weight:
+        self._user_energy, self._diffusion = user_energy(settings, energy), None
+        if not self._user_energy and settings.diffusion_model and settings.diffusion_weight:
             self._diffusion = make_energy(settings.changed(clip_weight=0), self.vocabulary)
         # Views are rendered once, for the most demanding model.
-        self._side = max(self.vocabulary.model.side, side_of(self._diffusion or self._clip))
+        side = side_of(self._user_energy or self._diffusion or self._clip)
+        self._side = max(self.vocabulary.model.side, min(side, _MAX_SIDE))
 
     def rank(self, scene: Scene) -> RankedViews:
         """Ranks views from the sphere around an asset."""
@@ -129,6 +133,8 @@ class ViewRanker:
         return RankedViews(views, _on_host(scored[0][1]), self.labels(views[:best]))
 
     def _energies(self, embeddings: Floats, images: Sequence[Any], normalized: bool) -> Floats:
+        if self._user_energy:
+            return self._user_energy([_on_host(image) for image in images])
         energies = self._settings.clip_weight * self._clip.of_embeddings(embeddings)
         if normalized:  # as in the authors' code, by a power of the similarity to the prompt
             backdrop = -self._unlike_backdrop.of_embeddings(embeddings)

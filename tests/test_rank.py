@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from skimage import data as photos
 
+from focal_ros.canonicalizer.lighting.transform import Lighting
 from focal_ros.cli.main import main
 from focal_ros.energy.diffusers_models import load_vae
 from focal_ros.energy.latent_line import LatentLine
 from focal_ros.errors import FocalError
 from focal_ros.io.images import find_inputs, read_image, write_image
 from focal_ros.rank import Ranker
-from focal_ros.transforms.lighting import Lighting
 from tests.tiny_diffusers import save_pipeline
 
 GOOD = photos.stereo_motorcycle()[0][::4, ::4].copy()

@@ -17,8 +17,8 @@ from benchmarks.paper_tables.bench import AVERAGING, Bench, Row, memoised
 from benchmarks.paper_tables.top1 import TURNS
 from focal_ros.arrays import Rgb, size_of
 from focal_ros.equivariance import equivariant
+from focal_ros.geometry.pixel_map import PixelMap
 from focal_ros.hub import model_folder
-from focal_ros.transforms.pixel_map import PixelMap
 
 SAM_IMAGES = 6  # its encoder takes seconds on a CPU
 

@@ -8,7 +8,7 @@ from benchmarks.paper_tables.bench import AVERAGING, Bench, Row
 from benchmarks.paper_tables.classifiers import hits
 from benchmarks.shifts import random_shift
 from focal_ros.arrays import Rgb
-from focal_ros.transforms.lighting import Lighting
+from focal_ros.canonicalizer.lighting.transform import Lighting
 
 AVERAGED_VIEWS = 8
 
@@ -57,7 +57,7 @@ def _table(
     rows[AVERAGING] = top1(averaged) | {"passes": AVERAGED_VIEWS}
     for preset, count in (("paper", bench.sample), ("default", None)):
         method = bench.method(preset, name)
-        applied = [method(image).correction.lighting for image in inputs[:count]]
+        applied = [method(image).lighting for image in inputs[:count]]
         rows[preset] = row(applied) | method.cost
     rows["oracle"] = row(list(map(undo, shifts)))
     formats = {measure: ".3f", "top-1": ".1%", "top-1, sample": ".0%"}

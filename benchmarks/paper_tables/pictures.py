@@ -13,14 +13,14 @@ from skimage import data
 from focal_ros.arrays import Rgb
 from focal_ros.canonicalizer import Canonicalizer
 from focal_ros.canonicalizer.lighting.paper import shift
+from focal_ros.canonicalizer.lighting.transform import Lighting
+from focal_ros.canonicalizer.rotation.transform import Rotation
 from focal_ros.canonicalizer.rotation.views import rolled
 from focal_ros.geometry import axis_vector
 from focal_ros.rank import Ranker
 from focal_ros.splat.builtin.room import PIECES
 from focal_ros.splat.render import make_renderer
 from focal_ros.splat.scene import Scene
-from focal_ros.transforms.lighting import Lighting
-from focal_ros.transforms.rotation import Rotation
 from focal_ros.viewpoint import ViewRanker
 
 

@@ -7,7 +7,7 @@ from benchmarks.paper_tables.classifiers import CLASSIFIERS, hits
 from benchmarks.paper_tables.lighting import undo
 from benchmarks.shifts import random_shift
 from focal_ros.arrays import Rgb
-from focal_ros.transforms.rotation import Rotation
+from focal_ros.canonicalizer.rotation.transform import Rotation
 
 TRANSFORMS = ("rotation", "color", "contrast")
 TURNS = [Rotation(degrees) for degrees in (0, 90, 180, 270)]

@@ -14,8 +14,8 @@ from benchmarks.speed.inputs import AUTHORS, Inputs, disturbed, many_labels
 from benchmarks.speed.processes import focal, python
 from benchmarks.splats import random_columns, write_ply
 from focal_ros.arrays import Rgb
+from focal_ros.canonicalizer.rotation.transform import Rotation
 from focal_ros.io.images import write_image
-from focal_ros.transforms.rotation import Rotation
 
 FRAMES = 90
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from benchmarks.shifts import random_shift
 from focal_ros.arrays import Rgb
+from focal_ros.canonicalizer.rotation.transform import Rotation
 from focal_ros.canonicalizer.rotation.views import rolled
 from focal_ros.energy.labels import imagenet_names
 from focal_ros.settings.canonicalizer import CanonicalizerSettings
-from focal_ros.transforms.rotation import Rotation
 
 ALL = ("rotation", "color", "contrast")
 AUTHORS = {"preset": "paper", "precision": "float32"}  # the baseline

@@ -8,15 +8,15 @@ from benchmarks.report import mean_ms, median_ms, print_table
 from benchmarks.speed.inputs import ALL, Inputs, disturbed
 from benchmarks.speed.machine import copy_rate
 from focal_ros.canonicalizer import Canonicalizer
-from focal_ros.transforms.correction import Correction
-from focal_ros.transforms.lighting import Lighting
-from focal_ros.transforms.rotation import Rotation
+from focal_ros.canonicalizer.correction import Correction
+from focal_ros.canonicalizer.lighting.transform import Lighting
+from focal_ros.canonicalizer.rotation.transform import Rotation
 
 SIZES = ((320, 240), (640, 480), (1920, 1080), (3840, 2160))
 CORRECTIONS = {
     "quarter turn": Correction(Rotation(90)),
     "roll": Correction(Rotation(17)),
-    "lighting": Correction(lighting=Lighting((1.2, 1, 0.8), 0.7)),
+    "lighting": Correction(Lighting((1.2, 1, 0.8), 0.7)),
 }
 
 

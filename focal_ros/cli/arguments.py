@@ -65,7 +65,7 @@ def fit(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="a new file, to pass as --head (default: head.safetensors)",
     )
-    add_settings(parser, FitSettings, skip=("preset", "labels", "label_names", "top_k"))
+    add_settings(parser, FitSettings, skip=("preset", "energy", "labels", "label_names", "top_k"))
 
 
 def capture(parser: ArgumentParser) -> None:

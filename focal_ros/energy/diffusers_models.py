@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -97,7 +98,7 @@ def _index(folder: Path) -> set[str]:
 @contextmanager
 def _loading(name: str) -> Iterator[Any]:
     try:
-        import diffusers
+        diffusers = import_module("diffusers")  # an extra
     except ImportError as error:
         raise FocalError(f"model '{name}' needs diffusers: pip install diffusers") from error
     diffusers.utils.logging.set_verbosity_error()

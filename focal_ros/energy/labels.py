@@ -1,16 +1,25 @@
 """Zero-shot labels."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from importlib.metadata import version
 
 import numpy as np
 
 from focal_ros.arrays import Floats, dot
-from focal_ros.decision import Label
 from focal_ros.energy.model import ClipModel
 from focal_ros.models.cache import cached
+from focal_ros.plugins import lazy
+
+open_clip = lazy("open_clip")
 
 TEMPLATE = "a photo of a {}."
+
+
+@dataclass(frozen=True)
+class Label:
+    name: str
+    score: float  # 0 to 1
 
 
 class Vocabulary:
@@ -43,8 +52,6 @@ def imagenet_names() -> list[str]:
     """open_clip's list. It is cached because importing open_clip takes seconds."""
 
     def read() -> bytes:
-        from open_clip import IMAGENET_CLASSNAMES
-
-        return "\n".join(IMAGENET_CLASSNAMES).encode()
+        return "\n".join(open_clip.IMAGENET_CLASSNAMES).encode()
 
     return cached("names-v1", version("open_clip_torch"), read).decode().split("\n")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,10 @@ from focal_ros.models.cache import cached
 from focal_ros.models.device import pick_float
 from focal_ros.models.encoders import make_encoder
 from focal_ros.models.self_check import start_on
+from focal_ros.plugins import lazy
 from focal_ros.settings.model import ModelSettings
+
+_clip = lazy("focal_ros.models.clip")
 
 # The `identity` of each model whose accuracy was measured to hold in 8 bits: ViT-B-16-SigLIP.
 _SAFE_IN_INT8 = {"4ea619558959cee1e5ccd847c921467dca88e6c269af7d8d9c5f2f584b17ccb1"}
@@ -94,11 +98,10 @@ class ClipModel:
     @cached_property
     def _text_tower(self) -> Callable[[Sequence[str]], Floats]:
         """Set up at the first cache miss, so a warm start needs neither it nor torch."""
-        from focal_ros.models.clip import TextTower
 
-        def start(device: str) -> TextTower:
+        def start(device: str) -> Any:
             dtype = self._float if device == self.device else "float32"
-            return TextTower(self._folder, device, dtype)
+            return _clip.TextTower(self._folder, device, dtype)
 
         return start_on(self._text_device, "the text model", start)
 

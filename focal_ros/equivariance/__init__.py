@@ -4,13 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from focal_ros.arrays import size_of
 from focal_ros.canonicalizer import Canonicalizer, Result
 from focal_ros.equivariance.batches import join_keywords, split_keywords, split_output
 from focal_ros.equivariance.carry import Carrier, Layout, intrinsics_among
 from focal_ros.errors import FocalError
-from focal_ros.transforms.inputs import InputImage, batch_like, is_batch
-from focal_ros.transforms.pixel_map import PixelMap
+from focal_ros.geometry.pixel_map import PixelMap
+from focal_ros.io.inputs import batch_like, is_batch
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +44,12 @@ def equivariant(
 
     def prepare(image: Any, keywords: dict[str, Any]) -> _Call:
         result, k = canonicalize(image), intrinsics_among(keywords, takes)
-        canonical, correction, size = result.image, result.correction, result.input_size
-        rotation = correction.rotation
-        if k is not None and not rotation.lossless and k[0, 0] != k[1, 1]:
-            # Oblong pixels that were rolled as squares would give the new intrinsics a skew.
-            rotation = replace(rotation, pixel_aspect=float(k[1, 1] / k[0, 0]))
-            correction = replace(correction, rotation=rotation)
-            canonical = correction(image, picture=True)
-        canonical_size = size_of(InputImage.of(canonical).pixels)
-        pixels = PixelMap(correction.pixel_map(size), size, canonical_size, rotation.degrees)
+        # Oblong pixels that were rolled as squares would give the new intrinsics a skew.
+        aspect = 1.0 if k is None else float(k[1, 1] / k[0, 0])
+        correction = result.correction.with_pixel_aspect(aspect)
+        same = correction == result.correction
+        canonical = result.image if same else correction(image, picture=True)
+        pixels = PixelMap.of(correction, result.input_size, aspect)
         forward = Carrier(pixels, "takes", calibrated=k is not None)
         given = {name: kind for name, kind in takes.items() if name in keywords}
         back = replace(forward, pixels=pixels.inverse(), option="returns")

@@ -6,7 +6,7 @@ from typing import Any
 from focal_ros.equivariance.carry import Layout, as_array, kind_of_keyword
 from focal_ros.errors import FocalError
 from focal_ros.geometry import Pinhole
-from focal_ros.transforms.inputs import batch_like
+from focal_ros.io.inputs import batch_like
 
 _PROMPT_LABELS = ("input_labels", "point_labels")  # SAM's, which go with its points
 

@@ -14,8 +14,8 @@ from focal_ros.equivariance import names
 from focal_ros.equivariance.kinds import KINDS, camera_matrix
 from focal_ros.errors import FocalError
 from focal_ros.geometry import Pinhole
-from focal_ros.transforms.inputs import from_numpy, is_pil, is_tensor, to_numpy
-from focal_ros.transforms.pixel_map import PixelMap
+from focal_ros.geometry.pixel_map import PixelMap
+from focal_ros.io.inputs import from_numpy, is_pil, is_tensor, to_numpy
 
 type Layout = str | tuple[Any, ...] | Mapping[str, Any] | None
 

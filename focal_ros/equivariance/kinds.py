@@ -12,7 +12,7 @@ import numpy as np
 
 from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError
-from focal_ros.transforms.pixel_map import PixelMap, with_columns
+from focal_ros.geometry.pixel_map import PixelMap, with_columns
 
 type Kind = Callable[[PixelMap, np.ndarray], np.ndarray]
 
@@ -53,7 +53,7 @@ def _runs(kind: Kind, columns: int, pixels: PixelMap, values: np.ndarray) -> Flo
 def _rotated_boxes(ccw_turn: float, pixels: PixelMap, values: np.ndarray) -> Floats:
     """Centre x, y, width, height and an angle, in which a counter-clockwise turn is `ccw_turn`."""
     boxes = _corners(pixels, with_columns(values, 5, "it must end in x, y, width, height, angle"))
-    if pixels.roll_deg:
+    if (pixels.target_from_source[:2, :2] != np.eye(2)).any():
         radians = boxes[..., 4] * (math.tau / ccw_turn)
         cos, sin = np.cos(radians), np.sin(radians)
         linear = pixels.target_from_source[:2, :2]

@@ -1,47 +1,29 @@
-"""What turning an image does to its calibration, its optical frame and its detections.
+"""What warping an image does to its calibration and its optical frame.
 
 The warp is a pixel map M. A camera rolled by Q about its axis sees the same picture when
 
     K' = M K Q^T      R' = Q R Q^T      P' = M P diag(Q^T, 1)
 
-Q is published on TF only, so a monocular camera's R stays the identity. Messages are
-duck-typed: rclpy's and rosbags' both work.
+Q is published on TF only, so a monocular camera's R stays the identity. A mirror is no
+roll, so it shows as a negative fx. Messages are duck-typed: rclpy's and rosbags' both work.
 """
 
 import copy
 import math
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from focal_ros.arrays import Floats, Size
 from focal_ros.errors import FocalError
-from focal_ros.transforms.rotation import Rotation
+from focal_ros.geometry.pixel_map import Warp, camera_roll
 
 MIN_TILT_DEG = 15.0  # nearer the vertical than this, gravity says too little about roll
 _RADIAL_MODELS = ("equidistant", "fisheye", "kannala_brandt")
 _OPENCV_MODELS = ("plumb_bob", "rational_polynomial")
 # Pairs of OpenCV's coefficients that act as (x, y) vectors: tangential, then thin prism.
 _VECTOR_TERMS = ([3, 2], [8, 10], [9, 11])
-
-
-class Warp(Protocol):
-    """A turn, then a scale along each axis and a shift: a `Correction`, or a part of one."""
-
-    def pixel_map(self, size: Size) -> Floats: ...
-
-    def output_size(self, size: Size) -> Size: ...
-
-
-class Box(NamedTuple):
-    """A vision_msgs BoundingBox2D. As detectors count, the image spans 0 to its width."""
-
-    x: float
-    y: float
-    size_x: float
-    size_y: float
-    theta: float = 0.0  # radians, counter-clockwise as the image is viewed
 
 
 def canonical_frame(frame_id: str) -> str:
@@ -66,11 +48,8 @@ def input_from_canonical(size: Size, warp: Warp, info: Any = None, aspect: float
     lens = np.diag([1, aspect])
     if info is not None and info.k[0] != 0:
         lens = (image_from_sensor(info, size) @ np.reshape(info.k, (3, 3)))[:2, :2]
-    linear = warp.pixel_map(size)[:2, :2] @ lens
-    # The one roll that leaves K' upper triangular with positive focal lengths.
-    sin, cos = linear[1] / np.linalg.norm(linear[1])
     pose = np.eye(4)
-    pose[:2, :2] = [[cos, sin], [-sin, cos]]
+    pose[:3, :3] = camera_roll(warp.pixel_map(size)[:2, :2] @ lens).T
     return pose
 
 
@@ -101,22 +80,6 @@ def turn_camera_info[CameraInfo](info: CameraInfo, size: Size, warp: Warp) -> Ca
     return turned
 
 
-def box_in_input(box: Box, size: Size, warp: Warp) -> Box:
-    """Maps a box on the turned image back to the input, whose size is `size`.
-
-    Quarter turns swap the sides and keep `theta`, so readers that ignore it stay right.
-    """
-    pixel_map = warp.pixel_map(size)
-    centre = np.linalg.solve(pixel_map, [box.x - 0.5, box.y - 0.5, 1]) + 0.5
-    scales = np.hypot(*pixel_map[:2, :2].T)
-    (cos, sin), (minus_sin, also_cos) = pixel_map[:2, :2] / scales[:, None]
-    angle = math.atan2(sin - minus_sin, cos + also_cos)
-    quarters = round(angle / (math.pi / 2))
-    sides = np.divide((box.size_x, box.size_y), scales).tolist()[:: -1 if quarters % 2 else 1]
-    theta = box.theta - (angle - quarters * math.pi / 2)
-    return Box(float(centre[0]), float(centre[1]), sides[0], sides[1], theta)
-
-
 def rotation_from_gravity(up: ArrayLike) -> float | None:
     """The turn in degrees that levels a camera, given the up direction in its optical frame.
 
@@ -126,7 +89,7 @@ def rotation_from_gravity(up: ArrayLike) -> float | None:
     x, y, z = np.asarray(up, dtype=float)
     if not math.hypot(x, y) > math.sin(math.radians(MIN_TILT_DEG)) * math.hypot(x, y, z):
         return None
-    return Rotation(math.degrees(math.atan2(x, -y))).degrees
+    return math.degrees(math.atan2(x, -y)) % 360 % 360  # a tiny negative angle rounds to 360
 
 
 def image_from_sensor(info: Any, size: Size) -> Floats:

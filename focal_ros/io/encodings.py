@@ -1,8 +1,8 @@
 """sensor_msgs images to arrays. Messages are duck-typed: rclpy's and rosbags' both work."""
 
 import io
-import math
 import re
+from collections.abc import Callable
 from typing import Any
 
 import cv2
@@ -12,7 +12,7 @@ from focal_ros.arrays import Pixels, check_size
 from focal_ros.errors import FocalError
 from focal_ros.io.codecs import decode_stored, encode, opened
 from focal_ros.io.frame import LAYOUTS, Frame
-from focal_ros.transforms.correction import Correction
+from focal_ros.io.inputs import from_numpy
 
 # ROS names a Bayer pattern from the first pixel; OpenCV from the second of the second row.
 _BAYER = {
@@ -75,17 +75,19 @@ def encode_compressed(frame: Frame, like: Any, lossless: bool) -> tuple[str, byt
     return f"{frame.encoding}; {codec} compressed {stored}", encode(frame, f".{codec}")
 
 
-def turn_compressed_measurement(message: Any, correction: Correction) -> tuple[str, bytes]:
-    """The `format` and `data` of turned depth or a turned mask, as a PNG with the same values."""
+def move_compressed_measurement(
+    message: Any, move: Callable[[Pixels], Pixels]
+) -> tuple[str, bytes]:
+    """The `format` and `data` of moved depth or a moved mask, as a PNG with the same values."""
     data = memoryview(message.data).tobytes()
     is_depth = "compressedDepth" in message.format
     scale, data = (data[:12], data[12:]) if is_depth else (b"", data)
     with opened(data, ("PNG",) if is_depth else ("JPEG", "PNG", "TIFF")) as image:
         if image.mode == "P":  # OpenCV would give the palette's colours in place of the ids
-            correction(image, picture=False).save(buffer := io.BytesIO(), "PNG")
+            from_numpy(move(np.asarray(image)), image).save(buffer := io.BytesIO(), "PNG")
             data = buffer.getvalue()
         else:
-            data = encode(Frame.of(correction.of_values(decode_stored(data)), "bgr"), ".png")
+            data = encode(Frame.of(move(decode_stored(data)), "bgr"), ".png")
     return re.sub("jpe?g|tiff", "png", message.format), scale + data
 
 
@@ -105,11 +107,6 @@ def decode_measurement(message: Any) -> Pixels:
         known = ", ".join([*_NUMBERS, *LAYOUTS])
         raise FocalError(f"unknown encoding of values {message.encoding!r:.40} (known: {known})")
     return _view(message, _NUMBERS[message.encoding])
-
-
-def turn_measurement(values: Pixels, correction: Correction) -> Pixels:
-    """Never blends two values. New corners are invalid: NaN among floats, and else 0."""
-    return correction.of_values(values, math.nan if values.dtype.kind == "f" else 0)
 
 
 def _view(message: Any, sample: str, channels: int = 1) -> Pixels:

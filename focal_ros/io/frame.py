@@ -2,15 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from focal_ros.arrays import Pixels, Rgb, Size, size_of, thumbnail
-
-if TYPE_CHECKING:
-    from focal_ros.transforms.correction import Correction
 
 # encoding: (channel order, bytes a sample). OpenCV's own type names come in OpenCV's order.
 LAYOUTS = {
@@ -74,16 +70,3 @@ class Frame:
             return self.pixels
         swap = cv2.COLOR_BGRA2RGBA if self.order.endswith("a") else cv2.COLOR_BGR2RGB
         return cv2.cvtColor(self.pixels, swap)
-
-    def corrected(self, correction: "Correction") -> "Frame":
-        """Applies a correction that was chosen on `rgb()`. The identity returns this frame."""
-        if correction.is_identity:
-            return self
-        if self.order.startswith("bgr"):
-            correction = correction.bgr()
-        if self.pixels.itemsize == 1:
-            return Frame(correction.of_picture(self.pixels), self.encoding)
-        bits = max(self.used_bits, correction.sample_bits)
-        if spare := 16 - bits:
-            return Frame(correction.of_picture(self.pixels << spare) >> spare, self.encoding, bits)
-        return Frame(correction.of_picture(self.pixels), self.encoding, bits)

@@ -4,16 +4,19 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
-from focal_ros.arrays import MAX_PIXELS, Pixels
+from focal_ros.arrays import MAX_PIXELS, Floats, Pixels
 from focal_ros.errors import FocalError
 from focal_ros.io.codecs import decode_stored, encode, opened
 from focal_ros.io.files import entries_below, entry_of, existing, whole_file
 from focal_ros.io.frame import Frame
 from focal_ros.io.photo_metadata import png_metadata
-from focal_ros.transforms.rotation import Rotation
+from focal_ros.plugins import lazy
+
+imagecodecs, pillow_heif = lazy("imagecodecs"), lazy("pillow_heif")
 
 _FORMATS = {
     "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
@@ -31,13 +34,13 @@ MAX_FILE_BYTES = 9 * MAX_PIXELS  # uncompressed 16-bit RGBA, and its metadata
 _PNG_HEADER_BYTES = 33  # the signature and the IHDR chunk
 # EXIF orientation: (mirror left to right, then turn by these degrees)
 _ORIENTATIONS = {
-    2: (True, 0),
-    3: (False, 180),
-    4: (True, 180),
-    5: (True, 90),
-    6: (False, 270),
-    7: (True, 270),
-    8: (False, 90),
+    2: (True, None),
+    3: (False, cv2.ROTATE_180),
+    4: (True, cv2.ROTATE_180),
+    5: (True, cv2.ROTATE_90_COUNTERCLOCKWISE),
+    6: (False, cv2.ROTATE_90_CLOCKWISE),
+    7: (True, cv2.ROTATE_90_CLOCKWISE),
+    8: (False, cv2.ROTATE_90_COUNTERCLOCKWISE),
 }
 
 
@@ -72,12 +75,13 @@ def write_image(path: Path, image: Frame | Pixels) -> None:
         partial.write_bytes(data)
 
 
-def write_photo(path: Path, photo: Photo, frame: Frame, turned: bool = False) -> None:
-    """Writes a changed photo as PNG, with the original's metadata. `turned` says that its rows
-    have become columns."""
+def write_photo(path: Path, photo: Photo, frame: Frame, pixel_map: Floats | None = None) -> None:
+    """Writes a changed photo as PNG, with the original's metadata, as far as it still holds."""
     png = encode(frame, ".png")
     with opened(photo.data, _formats_for(photo.data)) as image:
-        chunks = png_metadata(image, photo.data, frame, turned)
+        chunks = png_metadata(
+            image, photo.data, frame, np.eye(3) if pixel_map is None else pixel_map
+        )
     with whole_file(path) as partial:
         partial.write_bytes(png[:_PNG_HEADER_BYTES] + chunks + png[_PNG_HEADER_BYTES:])
 
@@ -110,9 +114,7 @@ def is_input(entry: Path, suffixes: Collection[str] = IMAGE_SUFFIXES) -> bool:
 def _formats_for(data: bytes) -> list[str]:
     if data[4:8] != b"ftyp":
         return [name for name in _FORMATS if name not in ("AVIF", "HEIF")]
-    from pillow_heif import register_heif_opener  # only now, to keep it out of the start-up
-
-    register_heif_opener()
+    pillow_heif.register_heif_opener()
     return ["AVIF", "HEIF"]
 
 
@@ -132,23 +134,19 @@ def _decode(data: bytes) -> Photo:
             frame = Frame.of(np.array(image.convert("RGBA" if alpha else "L" if grey else "RGB")))
         # Both libraries orient a TIFF as they read it.
         if orientation in _ORIENTATIONS and image.format != "TIFF":
-            mirror, degrees = _ORIENTATIONS[orientation]
-            pixels = np.ascontiguousarray(frame.pixels[:, ::-1]) if mirror else frame.pixels
-            frame = replace(frame, pixels=Rotation(degrees)(pixels))
+            mirror, turn = _ORIENTATIONS[orientation]
+            pixels = cv2.flip(frame.pixels, 1) if mirror else frame.pixels
+            frame = replace(frame, pixels=cv2.rotate(pixels, turn) if turn is not None else pixels)
     return Photo(frame, data, orientation in _ORIENTATIONS)
 
 
 def _deep_pixels(image: Image.Image, data: bytes) -> Pixels | None:
     """A HEIC or AVIF of 10 or 12 bits, which Pillow would cut to 8, scaled to 16."""
     if image.format == "HEIF" and image.info.get("bit_depth", 8) > 8:
-        from pillow_heif import open_heif
-
-        return np.array(open_heif(data, convert_hdr_to_8bit=False))
+        return np.array(pillow_heif.open_heif(data, convert_hdr_to_8bit=False))
     # The third byte of the AV1 configuration has a flag for over 8 bits, and one for 12.
     if image.format == "AVIF" and (flags := data[data.index(b"av1C") + 6]) & 0x40:
-        from imagecodecs import avif_decode
-
-        bits, pixels = 12 if flags & 0x20 else 10, avif_decode(data)
+        bits, pixels = 12 if flags & 0x20 else 10, imagecodecs.avif_decode(data)
         pixels = pixels[..., [0, 0, 0, 1]] if pixels.shape[2:] == (2,) else pixels
         return np.ascontiguousarray(pixels << (16 - bits) | pixels >> (2 * bits - 16))
     return None

@@ -7,9 +7,11 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 
+import numpy as np
 from PIL import ExifTags, Image
 from PIL.PngImagePlugin import putchunk
 
+from focal_ros.arrays import Floats
 from focal_ros.io.frame import Frame
 
 type _Chunks = Iterator[tuple[bytes, bytes]]  # type, data
@@ -27,19 +29,19 @@ _NOT_EXIF = {
     *(_TAG.PlanarConfiguration, _TAG.Predictor, _TAG.ColorMap),
     *(_TAG.XMLPacket, _TAG.InterColorProfile),
 }
-# GeoTIFF's pixel scale, tie points and matrix would put a turned photo in the wrong place.
+# GeoTIFF's pixel scale, tie points and matrix would put a moved photo in the wrong place.
 _GEOREFERENCE = {33550, 33922, 34264}
 _COLOUR_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"cICP", b"mDCV", b"cLLI", b"tIME")
 _IPTC_RESOURCE = 0x0404
 
 
-def png_metadata(image: Image.Image, data: bytes, frame: Frame, turned: bool) -> bytes:
+def png_metadata(image: Image.Image, data: bytes, frame: Frame, pixel_map: Floats) -> bytes:
     """Chunks that describe `frame`, from the opened original and its bytes."""
     chunks = io.BytesIO()
     for part in (
         _colour(image, frame),
-        _exif(image, frame, turned),
-        _density(image, turned),
+        _exif(image, frame, moved=bool((pixel_map != np.eye(3)).any())),
+        _density(image, turned=bool(abs(pixel_map[0, 1]) > abs(pixel_map[0, 0]))),
         _texts(image),
         _own_chunks(data) if image.format == "PNG" else iter(()),
     ):
@@ -59,10 +61,10 @@ def _colour(image: Image.Image, frame: Frame) -> _Chunks:
             yield b"cICP", bytes((primaries, transfer, 0, 1))
 
 
-def _exif(image: Image.Image, frame: Frame, turned: bool) -> _Chunks:
+def _exif(image: Image.Image, frame: Frame, moved: bool) -> _Chunks:
     exif = Image.Exif()
     original = image.getexif()
-    dropped = _NOT_EXIF | {_TAG.Orientation} | (_GEOREFERENCE if turned else set())
+    dropped = _NOT_EXIF | {_TAG.Orientation} | (_GEOREFERENCE if moved else set())
     exif.update({tag: value for tag, value in original.items() if tag not in dropped})
     for group in (ExifTags.IFD.Exif, ExifTags.IFD.GPSInfo):
         if group in exif:

@@ -7,7 +7,8 @@ from std_msgs.msg import Header
 from vision_msgs.msg import Classification, ObjectHypothesis
 
 from focal_ros.arrays import Size
-from focal_ros.decision import Decision, Label
+from focal_ros.canonicalizer.decision import Decision
+from focal_ros.energy.labels import Label
 from focal_ros.geometry.camera_info import canonical_frame
 from focal_ros.msg import CanonicalTransform
 from focal_ros.nodes.tf import stamp_message

@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from focal_ros.errors import FocalError, first_line
 from focal_ros.io.files import cannot_write, whole_file
+from focal_ros.recordings.records import to_json
 from focal_ros.recordings.sources import Source
 
 RESULTS = "results.jsonl"
@@ -87,7 +88,7 @@ class Outputs:
 
     def _append(self, line: dict[str, Any]) -> None:
         """A line is whole or absent. A run that cannot list its outputs stops."""
-        data, end = (json.dumps(line, default=str) + "\n").encode(), self._results.tell()
+        data, end = (to_json(line) + "\n").encode(), self._results.tell()
         try:
             while data:
                 data = data[self._results.write(data) :]

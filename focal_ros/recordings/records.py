@@ -7,20 +7,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
-from focal_ros.decision import Decision
+from focal_ros.canonicalizer.decision import Decision
 from focal_ros.io.files import whole_file
 
 
 def describe(decision: Decision, seconds: float) -> dict[str, Any]:
-    return {
-        "rotation_deg": decision.rotation_deg,
-        "gains": decision.gains,
-        "gamma": decision.gamma,
+    return decision.record() | {
         "labels": [{"name": label.name, "score": float(label.score)} for label in decision.labels],
         "searched": bool(decision.searched),
         "evaluations": int(decision.evaluations),
         "ms": round(1000 * seconds, 3),
     }
+
+
+def to_json(record: dict[str, Any]) -> str:
+    """Paths become text, and numpy's numbers plain ones."""
+    return json.dumps(
+        record, default=lambda one: one.tolist() if hasattr(one, "tolist") else str(one)
+    )
 
 
 class FrameLog:
@@ -35,7 +39,7 @@ class FrameLog:
 
     def add(self, decision: Decision, seconds: float, **where: Any) -> None:
         record = describe(decision, seconds)
-        self._file.write(json.dumps(where | record) + "\n")
+        self._file.write(to_json(where | record) + "\n")
         self.frames += 1
         turn = round(record["rotation_deg"])
         self._turns[turn] += 1

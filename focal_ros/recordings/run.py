@@ -4,11 +4,15 @@ from collections.abc import Collection, Sequence
 from functools import partial
 
 from focal_ros.canonicalizer import Canonicalizer
+from focal_ros.plugins import lazy
 from focal_ros.recordings.outputs import Outputs
 from focal_ros.recordings.photos import canonicalize_photos
 from focal_ros.recordings.sources import Source
 from focal_ros.settings.canonicalizer import StreamSettings
 from focal_ros.stream import Stream
+
+_bags = lazy("focal_ros.recordings.bags.rewrite")
+_videos = lazy("focal_ros.recordings.videos.rewrite")
 
 
 def canonicalize_all(
@@ -25,14 +29,6 @@ def canonicalize_all(
     for source in (source for source in sources if source.kind != "photo"):
         with outputs.recording(source) as line:
             if source.kind == "video":
-                from focal_ros.recordings.videos.rewrite import (
-                    canonicalize_video,  # PyAV is slow to import
-                )
-
-                line.update(canonicalize_video(source, new_stream, outputs, lossless))
+                line.update(_videos.canonicalize_video(source, new_stream, outputs, lossless))
             else:
-                from focal_ros.recordings.bags.rewrite import (
-                    canonicalize_bag,  # rosbags is slow to import
-                )
-
-                line.update(canonicalize_bag(source, new_stream, outputs, lossless, topics))
+                line.update(_bags.canonicalize_bag(source, new_stream, outputs, lossless, topics))

@@ -25,6 +25,8 @@ class CanonicalizerSettings(GateSettings, EnergySettings):
     """What may be corrected: `rotation` is quarter turns and `roll` any angle. Empty means
     rotation, color and contrast, or rotation alone with the `paper` preset; gravity then levels
     to any angle."""
+    steps: tuple[str, ...] = ()
+    """Your own steps, each as `module:name`. They run in order, after lighting and rotation."""
     mount_deg: tuple[float, ...] = ()
     """The counter-clockwise turn that the camera's mount calls for, in place of any model's: one
     for all cameras, or one for each of `cameras` or `--topics`. Empty: not known."""
@@ -42,6 +44,10 @@ class CanonicalizerSettings(GateSettings, EnergySettings):
         """The transforms in force."""
         usual = ["rotation"] if self.preset == "paper" else ["rotation", "color", "contrast"]
         return frozenset(self.transforms or usual)
+
+    @property
+    def turns(self) -> bool:
+        return not self.chosen.isdisjoint(("rotation", "roll"))
 
     @property
     def fixed_size(self) -> Size | None:

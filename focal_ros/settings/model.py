@@ -20,6 +20,8 @@ class ModelSettings(DeviceSettings):
     """`paper` is the published method with its published settings; `default` is our best."""
     model: str = Field("timm/ViT-B-16-SigLIP", min_length=1)
     """open_clip model: a Hugging Face repository, a folder, or `ARCHITECTURE:PRETRAINED_TAG`."""
+    energy: str = ""
+    """Your own energy, as `module:name`, in place of the built-in one. Empty: none."""
     labels: str = ""
     """Text file with one label a line. Without it or `label_names`, ImageNet's 1,000 are used."""
     label_names: tuple[str, ...] = ()

@@ -13,7 +13,7 @@ from focal_ros.stream.state import Stream
 
 
 @dataclass(eq=False)
-class Camera:
+class LiveCamera:
     """One publisher on one topic."""
 
     facts: Callable[[], CameraFacts]
@@ -25,7 +25,7 @@ class Camera:
     labels: object = None  # those last published for it
 
 
-class Cameras:
+class LiveCameras:
     def __init__(
         self,
         canonicalizer: Canonicalizer,
@@ -34,20 +34,20 @@ class Cameras:
         names: FrameNames,
     ) -> None:
         self._canonicalizer, self._settings, self._lookup = canonicalizer, settings, lookup
-        self._cameras: dict[tuple[str, Hashable], Camera] = {}
+        self._cameras: dict[tuple[str, Hashable], LiveCamera] = {}
         self.names = names
 
-    def on(self, topic: str) -> list[Camera]:
+    def on(self, topic: str) -> list[LiveCamera]:
         return [camera for key, camera in self._cameras.items() if key[0] == topic]
 
-    def get(self, topic: str, publisher: Hashable) -> Camera | None:
+    def get(self, topic: str, publisher: Hashable) -> LiveCamera | None:
         return self._cameras.get((topic, publisher))
 
-    def add(self, topic: str, publisher: Hashable, facts: Callable[[], CameraFacts]) -> Camera:
+    def add(self, topic: str, publisher: Hashable, facts: Callable[[], CameraFacts]) -> LiveCamera:
         if len(known := [key for key in self._cameras if key[0] == topic]) >= MAX_PUBLISHERS:
             del self._cameras[known[0]]
         rig = Rig(Stream(self._canonicalizer, self._settings), facts().mount_deg)
-        self._cameras[topic, publisher] = camera = Camera(facts, rig, rig, topic)
+        self._cameras[topic, publisher] = camera = LiveCamera(facts, rig, rig, topic)
         self.regroup()
         return camera
 

@@ -4,10 +4,10 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from focal_ros.arrays import Floats, Size
+from focal_ros.canonicalizer.correction import Correction
 from focal_ros.errors import FocalError
 from focal_ros.geometry.camera_info import input_from_canonical
 from focal_ros.stream.pairing import NEAR_NS, Timeline
-from focal_ros.transforms.correction import Correction
 
 MAX_PUBLISHERS = 8
 

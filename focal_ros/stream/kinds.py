@@ -1,12 +1,11 @@
 """Evidence of whether an image topic holds pictures, or measurements such as depth and masks."""
 
 import re
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
-from focal_ros.decision import Decision
+from focal_ros.canonicalizer.decision import Decision
 from focal_ros.io.frame import Frame
 
 _MEASUREMENT = re.compile(
@@ -54,7 +53,5 @@ def keeps_values(topic: str, frame: Frame) -> bool:
 def applied(decision: Decision, frame: Frame, keep_values: bool) -> tuple[Decision, Frame]:
     """What is done to the frame, and the result: a measurement is only moved, never relit."""
     if not keep_values:
-        return decision, frame.corrected(decision.correction)
-    geometry = decision.correction.geometry
-    turned = Frame(geometry.of_values(frame.pixels), frame.encoding)
-    return replace(decision, correction=geometry), turned
+        return decision, decision.correction.of_frame(frame)
+    return decision.geometric(), Frame(decision.correction.of_values(frame.pixels), frame.encoding)

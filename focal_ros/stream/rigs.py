@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from focal_ros.decision import Decision
+from focal_ros.canonicalizer.decision import Decision
 from focal_ros.errors import FocalError
 from focal_ros.geometry import separation
 from focal_ros.geometry.camera_info import image_size

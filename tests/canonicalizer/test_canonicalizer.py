@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from skimage import data as samples
 
+from focal_ros.canonicalizer.lighting.transform import Lighting
+from focal_ros.canonicalizer.rotation.transform import difference_deg
 from focal_ros.canonicalizer.rotation.views import rolled
-from focal_ros.decision import Basis
+from focal_ros.canonicalizer.step import Basis
 from focal_ros.io.images import read_image
-from focal_ros.transforms.lighting import Lighting
-from focal_ros.transforms.rotation import difference_deg
 
 
 @pytest.mark.parametrize("quarters", range(4))

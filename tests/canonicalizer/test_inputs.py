@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 from PIL import Image
 from skimage import data as photos
 
+from focal_ros.canonicalizer.correction import Correction
+from focal_ros.canonicalizer.lighting.transform import Lighting
+from focal_ros.canonicalizer.rotation.transform import Rotation
 from focal_ros.errors import FocalError
 from focal_ros.io.frame import Frame
-from focal_ros.transforms.correction import Correction
-from focal_ros.transforms.lighting import Lighting
-from focal_ros.transforms.rotation import Rotation
 
 LIGHTING = Lighting((1.4, 1.0, 0.8), 0.5)
 DIM = np.rot90(Lighting(gamma=3)(photos.astronaut()[:400])).copy()
@@ -105,7 +105,7 @@ def test_depth_and_masks_keep_every_value(dtype, channels, degrees):
     ids = np.random.default_rng(0).integers(1, 9, (30, 40, *channels))
     table = (np.arange(9) * (2**40 + 25 if dtype == "i8" else 25)).astype(dtype)
     turned = Correction(Rotation(degrees), LIGHTING)(table[ids])
-    reference = Rotation(degrees)(ids.astype(np.uint8), nearest=True).reshape(turned.shape)
+    reference = Rotation(degrees).of_values(ids.astype(np.uint8)).reshape(turned.shape)
     assert turned.dtype == table.dtype
     assert np.isin(turned, table).all()
     assert (turned != table[reference]).mean() <= (0.05 if degrees % 90 else 0)
@@ -115,7 +115,7 @@ def test_the_kind_can_be_said():
     correction, grey = Correction(Rotation(90), LIGHTING), DIM[..., 1]
     relit = np.rot90(LIGHTING(grey))
     assert np.array_equal(correction(grey, picture=True), relit)
-    assert np.array_equal(Frame.of(grey).corrected(correction).pixels, relit)
+    assert np.array_equal(correction.of_frame(Frame.of(grey)).pixels, relit)
     assert np.array_equal(correction(DIM), np.rot90(LIGHTING(DIM)))
     assert np.array_equal(correction(DIM, picture=False), np.rot90(DIM))
     assert np.array_equal(correction(DIM / 255), np.rot90(DIM / 255))  # it could be normals
@@ -134,7 +134,7 @@ def test_masks_come_back_in_their_own_form():
 
 def test_only_a_tensor_needs_torch():
     code = (
-        "import sys; from PIL import Image; from focal_ros.transforms.inputs import InputImage;"
+        "import sys; from PIL import Image; from focal_ros.io.inputs import InputImage;"
         "InputImage.picture(Image.new('RGB', (9, 9))).rgb(4); sys.exit('torch' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

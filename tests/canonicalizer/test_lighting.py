@@ -6,16 +6,17 @@ from hypothesis import strategies as st
 from safetensors.numpy import save_file
 from skimage import data as photos
 
-from focal_ros.canonicalizer.lighting.paper import shift
+from focal_ros.canonicalizer.lighting.paper import PaperLighting, shift
 from focal_ros.canonicalizer.lighting.statistics import measure
 from focal_ros.canonicalizer.lighting.system1 import LightingNet
-from focal_ros.canonicalizer.lighting.system2 import make_lighting_chooser
+from focal_ros.canonicalizer.lighting.system2 import GatedLighting
+from focal_ros.canonicalizer.lighting.transform import Lighting
+from focal_ros.canonicalizer.step import Basis
 from focal_ros.energy.clip import ClipEnergy
 from focal_ros.energy.labels import Vocabulary
 from focal_ros.errors import FocalError
 from focal_ros.io.images import find_inputs, read_image
 from focal_ros.training.lighting import fit as lighting_fit
-from focal_ros.transforms.lighting import Lighting
 
 factors = st.floats(0.1, 10)
 lightings = st.builds(Lighting, st.tuples(factors, factors, factors), factors)
@@ -67,9 +68,12 @@ def choose(clip):
 
     def run(image, color=True, contrast=True):
         energy = ClipEnergy(vocabulary)
-        chooser = make_lighting_chooser("default", energy, vocabulary, color, contrast, 0)
+        step = GatedLighting(clip, color, contrast)
         with clip.reuse() as seen:
-            return chooser.search(image, chooser.guess(image)), len(seen)
+            choice = step.choose(image, energy, Lighting())
+            if choice.basis == Basis.PENDING:
+                choice = step.refine(image, energy, choice)
+            return choice.transform, len(seen)
 
     return run
 
@@ -160,13 +164,14 @@ def test_the_papers_search_finds_the_minimum_in_its_budget(color, contrast, coun
         return np.array([np.abs(image.astype(int) - MOTORCYCLE).mean() for image in images])
 
     image = shift(MOTORCYCLE, color * np.array([0.5, -0.4]), contrast * 0.8)(MOTORCYCLE)
-    chooser = make_lighting_chooser("paper", distance, None, color, contrast, 0)
-    guess = chooser.guess(image)
-    best = chooser.search(image, guess)
-    assert not guess.sure
-    assert len(scored) == count
+    step = PaperLighting(color, contrast)
+    estimate = step.choose(image, distance, Lighting())
+    choice = step.refine(image, distance, estimate)
+    best = choice.transform
+    assert estimate.basis == Basis.PENDING
+    assert len(scored) == choice.evaluations == count
     assert distance([best(image)]) < distance([image]) / 4
-    assert chooser.search(0 * MOTORCYCLE, guess).is_identity
+    assert step.refine(0 * MOTORCYCLE, distance, estimate).transform.is_identity
 
 
 def test_fitting_learns_casts_and_its_file_loads(tmp_path):

@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from focal_ros.arrays import check_rgb, thumbnail
+from focal_ros.canonicalizer.correction import Correction
+from focal_ros.canonicalizer.rotation.transform import Rotation, difference_deg
 from focal_ros.canonicalizer.rotation.views import disc, rolled
 from focal_ros.errors import FocalError
-from focal_ros.transforms.rotation import Rotation, difference_deg
 
 sides = st.integers(1, 40)
 angles = st.floats(-720, 720)
@@ -21,7 +22,7 @@ def test_quarter_turns_move_each_pixel_exactly_where_the_map_says(width, height,
     y, x = np.indices(image.shape).reshape(2, -1)
     u, v, _ = (rotation.pixel_map((width, height)) @ [x, y, np.ones_like(x)]).astype(int)
     np.testing.assert_array_equal(turned[v, u], image.ravel())
-    assert rotation.valid((width, height)).all()
+    assert Correction(rotation).valid((width, height)).all()
 
 
 @given(angles, st.floats(-15, 15), st.floats(-15, 15))
@@ -41,7 +42,10 @@ def test_angles_are_from_0_to_below_360(degrees):
 
 
 def test_valid_leaves_out_the_filled_corners():
-    turned, valid = Rotation(30)(np.full((60, 80), 200, np.uint8)), Rotation(30).valid((80, 60))
+    turned, valid = (
+        Rotation(30)(np.full((60, 80), 200, np.uint8)),
+        Correction(Rotation(30)).valid((80, 60)),
+    )
     assert (turned[valid] == 200).all() and not valid[0, 0] and 0.7 < valid.mean() < 0.9
 
 

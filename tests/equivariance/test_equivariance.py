@@ -11,13 +11,13 @@ from PIL import Image
 from skimage import data as photos
 
 from focal_ros.canonicalizer import Canonicalizer, Result
+from focal_ros.canonicalizer.correction import Correction
+from focal_ros.canonicalizer.rotation.transform import Rotation
 from focal_ros.equivariance import equivariant
 from focal_ros.equivariance.kinds import KINDS
 from focal_ros.errors import FocalError
 from focal_ros.geometry import Pinhole
-from focal_ros.transforms.correction import Correction
-from focal_ros.transforms.pixel_map import PixelMap
-from focal_ros.transforms.rotation import Rotation
+from focal_ros.geometry.pixel_map import PixelMap
 
 UPRIGHT = photos.astronaut()[:400].copy()
 UPRIGHT[300:320, 40:100] = MARK = (255, 0, 255)
@@ -70,7 +70,10 @@ def test_any_angle_agrees_with_the_warped_image(degrees):
     assert pixels.boxes(before["boxes"]) == pytest.approx(after["boxes"], abs=1.3)
     assert (pixels.masks(before["masks"]) != after["masks"]).sum() < 25
     assert (pixels.inverse().masks(after["masks"]) != mask).sum() < 50
-    assert abs(pixels.masks(np.ones_like(mask)).mean() - rotation.valid((120, 90)).mean()) < 0.05
+    assert (
+        abs(pixels.masks(np.ones_like(mask)).mean() - Correction(rotation).valid((120, 90)).mean())
+        < 0.05
+    )
 
 
 def test_results_come_back_in_the_inputs_pixels(canonicalizer):

@@ -10,18 +10,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation as Turn
 
+from focal_ros.canonicalizer.correction import Correction
+from focal_ros.canonicalizer.letterbox import Letterbox
+from focal_ros.canonicalizer.rotation.transform import Rotation
 from focal_ros.errors import FocalError
 from focal_ros.geometry.camera_info import (
-    Box,
-    box_in_input,
     input_from_canonical,
     pixel_aspect,
     rotation_from_gravity,
     turn_camera_info,
 )
-from focal_ros.transforms.correction import Correction
-from focal_ros.transforms.letterbox import Letterbox
-from focal_ros.transforms.rotation import Rotation
+from focal_ros.geometry.detections import Box, move_box
 
 seeded = settings(max_examples=150, derandomize=True, deadline=None)
 angles = st.sampled_from([0, 45, 90, 135, 180, 270]) | st.floats(0, 360)
@@ -105,13 +104,13 @@ def test_a_point_lands_where_the_warp_put_it(degrees, fx, fy, lens, binning, roi
 @given(angles, st.integers(100, 900), st.integers(100, 900))
 def test_a_fixed_size_keeps_calibration_boxes_and_depth_true(degrees, width, height):
     info, size = camera_info(), (640, 480)
-    correction = Correction(Rotation(degrees), letterbox=Letterbox((width, height)))
+    correction = Correction(Rotation(degrees), Letterbox((width, height)))
     assert errors_px(info, correction).max() < 1e-6
     assert errors_px(info, correction, project_rectified).max() < 1e-6
     positions = np.indices((480, 640), np.float32)[::-1].transpose(1, 2, 0)
     x, y = width // 2 + 9, height // 2 - 7
     source = correction.of_values(positions, np.nan)[y, x]
-    back = box_in_input(Box(x + 0.5, y + 0.5, 20, 20), size, correction)
+    back = move_box(Box(x + 0.5, y + 0.5, 20, 20), np.linalg.inv(correction.pixel_map(size)))
     assert np.abs(source + 0.5 - back[:2]).max() < 1.3
     scale = np.divide((width, height), Rotation(degrees).output_size(size)).min()
     assert back[2:4] == pytest.approx((20 / scale,) * 2, rel=0.01)
@@ -181,8 +180,8 @@ def test_a_box_covers_the_same_pixels_when_mapped_back(degrees, theta):
         return (abs(offset.real) < box.size_x / 2) & (abs(offset.imag) < box.size_y / 2)
 
     rotation, size, box = Rotation(degrees), (200, 160), Box(90.1, 70.2, 60, 30, theta)
-    back = box_in_input(box, size, rotation)
-    seen = rotation(drawn(back, size).astype(np.uint8), nearest=True) > 0
+    back = move_box(box, np.linalg.inv(rotation.pixel_map(size)))
+    seen = rotation.of_values(drawn(back, size).astype(np.uint8)) > 0
     wrong = (seen != drawn(box, rotation.output_size(size))).sum()
     assert wrong <= (0 if rotation.lossless else 80)
     assert back.theta == theta or not rotation.lossless

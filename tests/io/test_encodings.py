@@ -13,6 +13,9 @@ from hypothesis import strategies as st
 from PIL import Image
 from skimage import data as photos
 
+from focal_ros.canonicalizer.correction import Correction
+from focal_ros.canonicalizer.lighting.transform import Lighting
+from focal_ros.canonicalizer.rotation.transform import Rotation
 from focal_ros.errors import FocalError
 from focal_ros.io.encodings import (
     ENCODINGS,
@@ -20,13 +23,9 @@ from focal_ros.io.encodings import (
     decode_depth,
     decode_raw,
     encode_compressed,
-    turn_compressed_measurement,
-    turn_measurement,
+    move_compressed_measurement,
 )
 from focal_ros.io.frame import Frame
-from focal_ros.transforms.correction import Correction
-from focal_ros.transforms.lighting import Lighting
-from focal_ros.transforms.rotation import Rotation
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None)
 sides = st.integers(1, 9)
@@ -64,7 +63,7 @@ def test_plain_encodings_with_padding_and_byte_order(order, bits, width, height,
     assert np.array_equal(frame.pixels, stored)
     shown = rgba[..., [0, 0, 0] if order == "mono" else [0, 1, 2]] >> (bits - 8)
     assert np.array_equal(frame.rgb(), shown)
-    assert np.array_equal(frame.corrected(Correction(Rotation(90))).pixels, np.rot90(stored))
+    assert np.array_equal(Correction(Rotation(90)).of_frame(frame).pixels, np.rot90(stored))
 
 
 def test_padded_rows_are_not_copied():
@@ -137,14 +136,14 @@ def test_faults_name_their_cause(change, cause):
 def test_a_12_bit_sensor_is_not_seen_as_black_and_keeps_its_range():
     frame = Frame(photos.camera().astype(np.uint16) << 4, "mono16")
     assert np.array_equal(frame.rgb()[..., 0], photos.camera())
-    brighter = frame.corrected(Correction(lighting=Lighting(gamma=0.5))).pixels
+    brighter = Correction(Lighting(gamma=0.5)).of_frame(frame).pixels
     assert brighter.mean() > frame.pixels.mean() and brighter.max() < 4096
 
 
 def test_gains_reach_the_same_colours_in_bgr():
-    rgb, correction = photos.astronaut(), Correction(lighting=Lighting(gains=(0.5, 1.0, 1.2)))
+    rgb, correction = photos.astronaut(), Correction(Lighting(gains=(0.5, 1.0, 1.2)))
     bgr = Frame(rgb[..., ::-1].copy(), "bgr8")
-    assert np.array_equal(bgr.corrected(correction).rgb(), correction(rgb))
+    assert np.array_equal(correction.of_frame(bgr).rgb(), correction(rgb))
 
 
 @pytest.mark.parametrize("lossless", [False, True])
@@ -182,8 +181,8 @@ def test_bad_compressed_images_are_refused():
 def test_depth_is_never_blended_and_new_corners_are_invalid(encoding, dtype):
     depth = np.random.default_rng(0).choice([500, 4000], (30, 41)).astype(dtype)
     decoded = decode_depth(raw(depth, encoding, pad=2, big=True))
-    assert np.array_equal(turn_measurement(decoded, Correction(Rotation(270))), np.rot90(depth, 3))
-    turned = turn_measurement(decoded, Correction(Rotation(30)))
+    assert np.array_equal(Correction(Rotation(270)).of_values(decoded), np.rot90(depth, 3))
+    turned = Correction(Rotation(30)).of_values(decoded)
     invalid = np.isnan(turned) if encoding == "32FC1" else turned == 0
     assert invalid[0, 0] and set(turned[~invalid]) == {500, 4000}
 
@@ -192,7 +191,7 @@ def test_compressed_depth_keeps_its_scale():
     depth = np.arange(12, dtype=np.uint16).reshape(3, 4) * 999
     message = compressed(depth, ".png", "32FC1; compressedDepth png")
     message.data = b"twelve bytes" + message.data
-    _, data = turn_compressed_measurement(message, Correction(Rotation(90)))
+    _, data = move_compressed_measurement(message, Correction(Rotation(90)).of_values)
     turned = cv2.imdecode(np.frombuffer(data[12:], np.uint8), cv2.IMREAD_UNCHANGED)
     assert data[:12] == b"twelve bytes" and np.array_equal(turned, np.rot90(depth))
 
@@ -202,5 +201,7 @@ def test_a_mask_with_a_palette_keeps_its_ids():
     (mask := Image.fromarray(ids)).putpalette(bytes(range(180)))
     mask.save(stored, "PNG")
     message = SimpleNamespace(format="png", data=stored.getvalue())
-    _, data = turn_compressed_measurement(message, Correction(Rotation(90), Lighting(gamma=0.5)))
+    _, data = move_compressed_measurement(
+        message, Correction(Rotation(90), Lighting(gamma=0.5)).of_values
+    )
     assert np.array_equal(Image.open(io.BytesIO(data)), np.rot90(ids))

@@ -11,6 +11,7 @@ import tifffile
 from PIL import ExifTags, Image, ImageCms, ImageOps, PngImagePlugin
 from skimage import data as photos
 
+from focal_ros.canonicalizer.rotation.transform import Rotation
 from focal_ros.errors import FocalError
 from focal_ros.io.frame import Frame
 from focal_ros.io.images import find_inputs, read_image, read_photo, write_image, write_photo
@@ -206,7 +207,12 @@ def test_a_changed_photo_keeps_its_text_density_and_gamma(tmp_path):
     for name in ("in.png", "in.jpg"):
         options = {"pnginfo": chunks, "dpi": (300, 100), "comment": "Käse", "extra": segment}
         Image.fromarray(CAT).save(tmp_path / name, **options)
-        write_photo(tmp_path / "out.png", read_photo(tmp_path / name), Frame(CAT), turned=True)
+        write_photo(
+            tmp_path / "out.png",
+            read_photo(tmp_path / name),
+            Frame(CAT),
+            Rotation(90).pixel_map((9, 9)),
+        )
         with Image.open(tmp_path / "out.png") as written:
             found |= written.info
             assert written.info["dpi"] == pytest.approx((100, 300), abs=0.01)

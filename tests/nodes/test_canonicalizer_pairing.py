@@ -10,10 +10,10 @@ from skimage import data as samples
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2D, Detection2DArray
 
+from focal_ros.canonicalizer.lighting.transform import Lighting
 from focal_ros.io.encodings import decode_measurement, decode_raw
 from focal_ros.nodes.images import image_message
 from focal_ros.nodes.tf import matrix_of
-from focal_ros.transforms.lighting import Lighting
 from tests.nodes.feed import Feed, calibration, header, turned
 
 PHOTO = samples.astronaut()[:384:2, ::2]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from focal_ros.decision import Basis
+from focal_ros.canonicalizer.step import Basis
 from focal_ros.msg import CanonicalTransform
 
 UPSTREAM = {

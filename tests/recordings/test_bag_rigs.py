@@ -10,6 +10,7 @@ from rosbags.rosbag2 import StoragePlugin, Writer
 from scipy.spatial.transform import Rotation as Turn
 from skimage import data as photos
 
+from focal_ros.canonicalizer.lighting.transform import Lighting
 from focal_ros.cli.main import main
 from focal_ros.errors import FocalError
 from focal_ros.io.encodings import decode_compressed, decode_measurement, decode_raw
@@ -18,7 +19,6 @@ from focal_ros.recordings.outputs import open_outputs
 from focal_ros.recordings.sources import find_sources
 from focal_ros.settings.canonicalizer import StreamSettings
 from focal_ros.stream import Stream
-from focal_ros.transforms.lighting import Lighting
 from tests.recordings.test_bags import STORE, make, read
 
 PHOTO = np.ascontiguousarray(photos.astronaut()[:384:2, ::2])  # 256x192

@@ -15,7 +15,7 @@ from focal_ros.errors import FocalError
 from focal_ros.recordings.outputs import open_outputs
 from focal_ros.recordings.sources import find_sources
 from focal_ros.recordings.videos.copy import VideoCopy
-from focal_ros.recordings.videos.reader import Timeline, Video
+from focal_ros.recordings.videos.reader import RisingTimes, Video
 from focal_ros.recordings.videos.rewrite import canonicalize_video
 from focal_ros.settings.canonicalizer import StreamSettings
 from focal_ros.stream import Stream
@@ -277,9 +277,9 @@ def test_frames_that_a_recorder_dropped_are_no_damage(tmp_path):
 
 
 def test_times_that_repeat_restart_or_are_absent_are_made_to_rise():
-    timeline = Timeline(Fraction(1, 1000))
+    times = RisingTimes(Fraction(1, 1000))
     times = [5000, 5040, 5040, 5120, None, 0, 40]
-    assert [timeline.place(t, 40) for t in times] == [5000, 5040, 5041, 5120, 5160, 5200, 5240]
+    assert [times.place(t, 40) for t in times] == [5000, 5040, 5041, 5120, 5160, 5200, 5240]
 
 
 def test_what_is_no_video_is_refused_and_an_interrupt_leaves_nothing(tmp_path):

@@ -2,10 +2,10 @@
 
 import pytest
 
+from focal_ros.canonicalizer.correction import Correction
+from focal_ros.canonicalizer.rotation.transform import Rotation
 from focal_ros.errors import FocalError
 from focal_ros.stream.history import History, Sent
-from focal_ros.transforms.correction import Correction
-from focal_ros.transforms.rotation import Rotation
 
 MS = 10**6
 

@@ -9,14 +9,14 @@ import pytest
 from skimage import data as samples
 
 from focal_ros.canonicalizer import Canonicalizer
-from focal_ros.decision import Basis
+from focal_ros.canonicalizer.lighting.transform import Lighting
+from focal_ros.canonicalizer.step import Basis
 from focal_ros.errors import FocalError
 from focal_ros.io.frame import Frame
 from focal_ros.nodes.canonicalizer.worker import Worker
 from focal_ros.settings.canonicalizer import StreamSettings
 from focal_ros.stream import Stream
 from focal_ros.stream.rigs import Rig
-from focal_ros.transforms.lighting import Lighting
 
 PHOTO = samples.astronaut()[::2, ::2]
 
@@ -39,10 +39,10 @@ def test_an_unchanged_view_costs_no_model_pass_despite_sensor_noise(stream):
     random, passes = np.random.default_rng(0), []
     for index in range(20):
         noisy = np.clip(PHOTO + random.normal(0, 5, PHOTO.shape), 0, 255).astype(np.uint8)
-        passes.append(stream.think(stream.see(frame(noisy, 1), index / 30))[1])
+        passes.append(stream.decide(stream.see(frame(noisy, 1), index / 30))[1])
     assert passes == [True] + [False] * 19 and stream.age_s == 0
     noisy[:40, :40] = 0
-    assert stream.think(stream.see(frame(noisy, 1), 1.0))[1]
+    assert stream.decide(stream.see(frame(noisy, 1), 1.0))[1]
 
 
 def test_a_blank_view_keeps_the_turn(stream):
@@ -64,7 +64,7 @@ def test_in_a_continuous_view_a_new_turn_must_last(stream):
 def test_an_answer_about_a_view_that_is_gone_is_dropped(stream):
     glitch = stream.see(frame(PHOTO, 2), 0.0)
     stream.see(frame(PHOTO), 0.03)
-    stream.think(glitch)
+    stream.decide(glitch)
     assert stream.current().rotation_deg == 0 and stream.urgent
 
 
@@ -113,7 +113,7 @@ def test_a_fixed_size_holds_for_photos_and_streams(configured):
     assert result.valid.shape == (128, 128) and result.valid.sum() == 128 * 96
     assert cv2.PSNR(result.image[:, 16:112], cv2.resize(np.rot90(wide), (96, 128))) > 40
     correction = Stream(canonicalizer, StreamSettings()).step(Frame(wide), 0.0).correction
-    assert np.array_equal(Frame(wide).corrected(correction).pixels, result.image)
+    assert np.array_equal(correction.of_frame(Frame(wide)).pixels, result.image)
 
 
 @pytest.mark.parametrize(
@@ -135,7 +135,7 @@ def test_a_dark_frame_keeps_the_range_of_its_stream(configured, bit_depth):
     def last(settings, *views):
         stream = Stream(configured(top_k=0, transforms="contrast"), settings)
         decisions = [stream.step(view, 10.0 * index) for index, view in enumerate(views)]
-        return views[-1].corrected(decisions[-1].correction).pixels
+        return decisions[-1].correction.of_frame(views[-1]).pixels
 
     lit, dark = PHOTO, (Lighting(gamma=6.0)(PHOTO) * 0.24).astype(np.uint8)
     views = [dark] * 3 if bit_depth else [lit, dark, dark, dark]

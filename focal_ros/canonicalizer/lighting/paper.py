@@ -8,10 +8,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from focal_ros.arrays import Floats, Rgb
-from focal_ros.canonicalizer.lighting.base import Guess
+from focal_ros.canonicalizer.lighting.step import LightingStep
+from focal_ros.canonicalizer.lighting.transform import Lighting, chroma_gains
+from focal_ros.canonicalizer.step import Basis, Choice
 from focal_ros.energy.base import Energy
-from focal_ros.search.base import minimize
-from focal_ros.transforms.lighting import Lighting, chroma_gains
+from focal_ros.plugins import lazy
+from focal_ros.search.base import Search, minimize
+
+_bayesian = lazy("focal_ros.search.bayesian")  # scikit-optimize is slow to import
 
 MAX_LOG_CHROMA = 1.0
 MAX_LOG_GAMMA = 2.0
@@ -25,41 +29,38 @@ def shift(rgb: Rgb, log_chroma: ArrayLike = (0, 0), log_gamma: float = 0) -> Lig
     return Lighting(tuple(gains), np.exp(log_gamma))
 
 
-@dataclass(frozen=True)
-class PaperLighting:
+@dataclass
+class PaperLighting(LightingStep):
     """Always searches: colour in 35 passes, then contrast in 12."""
 
-    energy: Energy
     color: bool
     contrast: bool
     seed: int = 0
 
-    def guess(self, rgb: Rgb) -> Guess:
-        return Guess(sure=not (self.color or self.contrast))
+    def choose(self, image: Rgb, energy: Energy, prior: Lighting) -> Choice:
+        return self.start
 
-    def search(self, rgb: Rgb, guess: Guess) -> Lighting:
-        best = Lighting()
+    def refine(self, image: Rgb, energy: Energy, estimate: Choice) -> Choice:
+        best, evaluations = Lighting(), 0
+
+        def search(at: Callable[[Floats], Lighting], reach: list[float], *budget: int) -> Lighting:
+            nonlocal evaluations
+            points, energies = minimize(
+                self._search(reach, *budget), lambda batch: energy([at(p)(image) for p in batch])
+            )
+            evaluations += len(points)
+            return at(points[energies.argmin()])
+
         if self.color:
-            best = self._best(rgb, lambda uv: shift(rgb, uv), [MAX_LOG_CHROMA] * 2, 6, 20)
+            best = search(lambda uv: shift(image, uv), [MAX_LOG_CHROMA] * 2, 6, 20)
         if self.contrast:
             gains = best.gains
-            best = self._best(rgb, lambda g: Lighting(gains, np.exp(g[0])), [MAX_LOG_GAMMA], 4, 5)
-        return best
+            best = search(lambda g: Lighting(gains, np.exp(g[0])), [MAX_LOG_GAMMA], 4, 5)
+        return Choice(best, Basis.SYSTEM_2, evaluations=evaluations)
 
-    def _best(
-        self,
-        rgb: Rgb,
-        lighting: Callable[[Floats], Lighting],
-        reach: list[float],
-        random_points: int,
-        iterations: int,
-    ) -> Lighting:
-        """Minimises over [-reach, reach], from a grid of 3 a side and some random points."""
-        from focal_ros.search.bayesian import Bayesian  # scikit-optimize is slow to import
-
+    def _search(self, reach: list[float], random_points: int, iterations: int) -> Search:
+        """Over [-reach, reach], from a grid of 3 a side and some random points."""
         grid = np.array(list(product((0, -1, 1), repeat=len(reach))))  # on a tie, 0 wins
         random = np.random.default_rng(self.seed).uniform(-1, 1, (random_points, len(reach)))
-        bounds = np.outer(reach, [-1, 1])
-        search = Bayesian(bounds, np.vstack([grid, random]) * reach, iterations, self.seed)
-        points, energies = minimize(search, lambda ps: self.energy([lighting(p)(rgb) for p in ps]))
-        return lighting(points[energies.argmin()])
+        bounds, first = np.outer(reach, [-1, 1]), np.vstack([grid, random]) * reach
+        return _bayesian.Bayesian(bounds, first, iterations, self.seed)

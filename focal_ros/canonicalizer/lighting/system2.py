@@ -5,17 +5,16 @@ from itertools import product
 
 import numpy as np
 
-from focal_ros.arrays import Floats, Rgb
-from focal_ros.canonicalizer.lighting.base import Guess, LightingChooser
-from focal_ros.canonicalizer.lighting.paper import MAX_LOG_GAMMA, PaperLighting
+from focal_ros.arrays import Floats, Rgb, thumbnail
+from focal_ros.canonicalizer.lighting.paper import MAX_LOG_GAMMA
 from focal_ros.canonicalizer.lighting.statistics import Statistics, measure
+from focal_ros.canonicalizer.lighting.step import LightingStep
 from focal_ros.canonicalizer.lighting.system1 import Estimate, LightingNet
+from focal_ros.canonicalizer.lighting.transform import Lighting, chroma_gains
+from focal_ros.canonicalizer.step import Basis, Choice
 from focal_ros.energy.base import Energy, WeightedSum
 from focal_ros.energy.clip import PromptEnergy
-from focal_ros.energy.labels import Vocabulary
 from focal_ros.energy.model import ClipModel
-from focal_ros.settings.base import Preset
-from focal_ros.transforms.lighting import Lighting, chroma_gains
 
 _MAX_GAIN = 64.0  # beyond it a channel holds only rounding and noise
 _MAX_BRIGHTENING = 2.0  # of the strongest channel, by the gains
@@ -69,42 +68,37 @@ def correction(seen: Statistics, estimate: Estimate, color: bool, contrast: bool
     return Lighting(tuple(gains), gamma)
 
 
-class GatedLighting:
-    """The network answers where it is sure. Elsewhere the energy judges two to four candidates."""
+class GatedLighting(LightingStep):
+    """The network answers where it is sure. Elsewhere the energy ranks two to four candidates."""
 
-    def __init__(self, energy: Energy, model: ClipModel, color: bool, contrast: bool) -> None:
-        self._color, self._contrast = color, contrast
+    def __init__(self, model: ClipModel, color: bool, contrast: bool) -> None:
+        self._color, self._contrast, self._model = color, contrast, model
         self._net = LightingNet.load()
-        # In log odds. The weights come from a logistic regression on doubtful photos.
-        natural, scale = PromptEnergy(model, _NATURAL, _UNNATURAL), model.logit_scale
-        self._judge = WeightedSum([(0.7 * scale, energy), (2.3 * scale, natural)])
+        self._natural = PromptEnergy(model, _NATURAL, _UNNATURAL)
 
-    def guess(self, rgb: Rgb) -> Guess:
-        seen = measure(rgb)
+    def choose(self, image: Rgb, energy: Energy, prior: Lighting) -> Choice:
+        """System 1: no model pass, and the same answer for every quarter turn of the image."""
+        seen = measure(thumbnail(image, self._model.side))
         if seen.white.max() < _MIN_LOG_WHITE or seen.spread < _MIN_SPREAD:
-            return Guess()
+            return Choice(Lighting())
         estimate = self._net(seen)
         colors = _CAST.options(estimate.cast_log_odds if self._color else -np.inf)
         gate = _STRONG_GAMMA if estimate.log_gamma > _STRONG_LOG_GAMMA else _GAMMA
         worthwhile = self._contrast and abs(estimate.log_gamma) >= _MIN_LOG_GAMMA
         contrasts = gate.options(estimate.gamma_log_odds if worthwhile else -np.inf)
-        odds = {
-            correction(seen, estimate, color, contrast): colors[color] + contrasts[contrast]
+        priors = {
+            correction(seen, estimate, color, contrast): -(colors[color] + contrasts[contrast])
             for color, contrast in product(colors, contrasts)
         }
-        return Guess(max(odds, key=odds.__getitem__), len(odds) == 1, odds)
+        basis = Basis.SYSTEM_1 if len(priors) == 1 else Basis.PENDING
+        return Choice(min(priors, key=priors.__getitem__), basis, priors)
 
-    def search(self, rgb: Rgb, guess: Guess) -> Lighting:
-        if guess.sure:
-            return guess.lighting
-        candidates, odds = list(guess.log_odds), np.array(list(guess.log_odds.values()))
-        energies = self._judge([lighting(rgb) for lighting in candidates])
-        return candidates[int(np.argmin(energies - odds))]
-
-
-def make_lighting_chooser(
-    preset: Preset, energy: Energy, vocabulary: Vocabulary, color: bool, contrast: bool, seed: int
-) -> LightingChooser:
-    if preset == "paper" or not (color or contrast):
-        return PaperLighting(energy, color, contrast, seed)
-    return GatedLighting(energy, vocabulary.model, color, contrast)
+    def refine(self, image: Rgb, energy: Energy, estimate: Choice) -> Choice:
+        # In log odds. The weights come from a logistic regression on doubtful photos.
+        scale, priors = self._model.logit_scale, estimate.energies
+        total = WeightedSum([(0.7 * scale, energy), (2.3 * scale, self._natural)])
+        scores = total([lighting(image) for lighting in priors]) + list(priors.values())
+        energies = dict(zip(priors, scores.tolist(), strict=True))
+        return Choice(
+            min(energies, key=energies.__getitem__), Basis.SYSTEM_2, energies, len(priors)
+        )

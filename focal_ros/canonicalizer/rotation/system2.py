@@ -6,12 +6,14 @@ import numpy as np
 
 from focal_ros.arrays import Floats, Rgb, dot, thumbnail
 from focal_ros.canonicalizer.rotation.paper import score_turns, whole_view
+from focal_ros.canonicalizer.rotation.step import RotationStep, Turn
 from focal_ros.canonicalizer.rotation.system1 import Gate, Verdict
 from focal_ros.canonicalizer.rotation.views import rolled
-from focal_ros.decision import Basis, Turn
+from focal_ros.canonicalizer.step import Basis
 from focal_ros.energy.base import Energy, WeightedSum
 from focal_ros.energy.clip import PromptEnergy
 from focal_ros.energy.model import ClipModel
+from focal_ros.settings.canonicalizer import CanonicalizerSettings
 
 _UPRIGHT = ("a normal photo", "a professional photo")
 _TURNED = ("an upside-down photo", "a photo rotated 90 degrees")
@@ -22,42 +24,39 @@ _SURE, _TURN_ODDS = 0.5, 4.0  # looser than System 1's, which can leave its doub
 _SYSTEM_1, _WITH_FITTED, _WITHOUT = 0.8, (0.3, 0.4, 0.8), (0.6, 1.0, 0.0)
 
 
-class GatedRotation:
-    def __init__(
-        self, gate: Gate, model: ClipModel, energy: Energy, confidence: float, roll: bool
-    ) -> None:
-        self._system_1 = gate.roll if roll else gate.turn
-        self._confidence, self._side = confidence, model.side
+class GatedRotation(RotationStep):
+    def __init__(self, settings: CanonicalizerSettings, gate: Gate, model: ClipModel) -> None:
+        super().__init__(settings)
+        self._system_1 = gate.roll if self.roll else gate.turn
+        self._confidence, self._side = settings.confidence, model.side
         direction = gate.head.weights["direction"][None]
 
         def fitted(images: Sequence[Rgb]) -> Floats:
             return -dot(model.embed_images(images), direction)[:, 0]
 
         weights = _WITH_FITTED if gate.head.clip_id == model.identity else _WITHOUT
-        self._energy = WeightedSum(
-            [
-                (weights[0] * model.logit_scale, energy),
-                (weights[1] * model.logit_scale, PromptEnergy(model, _UPRIGHT, _TURNED)),
-                (weights[2], fitted),
-            ]
-        )
+        self._energy_weight = weights[0] * model.logit_scale
+        written = PromptEnergy(model, _UPRIGHT, _TURNED)
+        self._prompts: list[tuple[float, Energy]]
+        self._prompts = [(weights[1] * model.logit_scale, written), (weights[2], fitted)]
 
-    def __call__(self, image: Rgb) -> Turn:
+    def find_turn(self, image: Rgb, energy: Energy) -> Turn:
         first = self._system_1(thumbnail(image, self._side), self._confidence)
         if first.featureless:
-            return Turn(0.0, Basis.UNSURE)
+            return 0.0, Basis.UNSURE, {}
         if first.sure:
-            return Turn(first.degrees, Basis.SYSTEM_1)
+            return first.degrees, Basis.SYSTEM_1, {}
         probabilities = first.probabilities
         is_open = probabilities >= min(
             _OPEN_ABOVE, 1 - self._confidence, np.sort(probabilities)[-2]
         )
         view = rolled if first.tilt_deg else whole_view
-        energies = score_turns(self._energy, view, image, first.turns_deg[is_open])
+        total = WeightedSum([(self._energy_weight, energy), *self._prompts])
+        energies = score_turns(total, view, image, first.turns_deg[is_open])
         scores = np.array(list(energies.values()))
         log_odds = _SYSTEM_1 * first.log_odds
         log_odds[is_open] -= scores - scores.mean()  # a turn that was not scored counts as average
         second = Verdict(log_odds, _SURE, first.tilt_deg, turn_odds=_TURN_ODDS)
         if second.sure:
-            return Turn(second.degrees, Basis.SYSTEM_2, energies)
-        return Turn(0.0, Basis.UNSURE, energies)
+            return second.degrees, Basis.SYSTEM_2, energies
+        return 0.0, Basis.UNSURE, energies

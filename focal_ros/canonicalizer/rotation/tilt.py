@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from focal_ros.arrays import Floats, Rgb
+from focal_ros.canonicalizer.rotation.transform import difference_deg
 from focal_ros.canonicalizer.rotation.views import inside_disc, square
-from focal_ros.transforms.rotation import difference_deg
 
 VIEWS_DEG = np.arange(0, 360, 40)  # evenly round, so whatever turning does not change cancels
 

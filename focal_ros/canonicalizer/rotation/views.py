@@ -1,4 +1,4 @@
-"""The views of an image that orientation is judged on. All turns of one show the same region."""
+"""The views of an image that orientation is read from. All turns of one show the same region."""
 
 from functools import cache
 
@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from focal_ros.arrays import Pixels, Rgb, central_square, thumbnail
-from focal_ros.transforms.rotation import Rotation
+from focal_ros.canonicalizer.rotation.transform import Rotation
 
 _GREY = 118  # about the mean of natural photos
 

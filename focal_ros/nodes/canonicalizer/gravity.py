@@ -71,7 +71,7 @@ class GravityInput:
             if level_deg is None:
                 if self._ticks < last_tick:
                     return
-                with self._health.guard("no_gravity", "judging the turn from the image"):
+                with self._health.guard("no_gravity", "reading the turn from the image"):
                     level_deg = self._gravity.level_deg(*where)
             self._held.popleft()
             release(level_deg)

@@ -20,7 +20,7 @@ from focal_ros.geometry.tf_tree import TfTree
 from focal_ros.io.encodings import decode_raw
 from focal_ros.nodes.canonicalizer.health import describe
 from focal_ros.nodes.canonicalizer.lifecycle import free_memory, refuse_invalid_transitions
-from focal_ros.nodes.canonicalizer.pipeline import Pipeline, Shared
+from focal_ros.nodes.canonicalizer.pipeline import NodeContext, Pipeline
 from focal_ros.nodes.canonicalizer.worker import Worker
 from focal_ros.nodes.images import image_message
 from focal_ros.nodes.messages import canonical_header, decision_message, labels_message
@@ -30,7 +30,7 @@ from focal_ros.nodes.tf import TfListener, TfPublisher
 from focal_ros.nodes.waiting import result_of
 from focal_ros.settings.canonicalizer import NodeSettings
 from focal_ros.srv import Canonicalize
-from focal_ros.stream.cameras import Cameras
+from focal_ros.stream.cameras import LiveCameras
 from focal_ros.stream.kinds import applied, keeps_values
 from focal_ros.stream.pairing import FrameNames
 from focal_ros.stream.rigs import check_rigs
@@ -53,7 +53,7 @@ class CanonicalizerNode(LifecycleNode):
         self._canonicalizer: Canonicalizer | None = None
         self._dropped: WeakSet[object] = WeakSet()  # models that are cleaned up and not yet freed
         self._pipelines: list[Pipeline] = []
-        self._cameras: Cameras | None = None
+        self._cameras: LiveCameras | None = None
         self._mounts = TfTree()  # the static frames, which show what cameras form a rig
         self._tf_in: TfListener | None = None
         self._active = self._passing = False
@@ -87,11 +87,11 @@ class CanonicalizerNode(LifecycleNode):
             canonicalizer = self._canonicalizer or self._load()
             if settings.uses_gravity:
                 self._tf_in = self._tf_in or TfListener(self)
-            self._cameras = Cameras(canonicalizer, settings, self._mounts.lookup, self._names)
-            shared = Shared(settings, self._cameras, self._worker, self._tf_out, self._tf_in)
+            self._cameras = LiveCameras(canonicalizer, settings, self._mounts.lookup, self._names)
+            context = NodeContext(settings, self._cameras, self._worker, self._tf_out, self._tf_in)
             prefixes = [f"{name}/" for name in settings.cameras] or [""]
             for prefix, mount_deg in zip(prefixes, settings.mounts_deg(len(prefixes)), strict=True):
-                self._pipelines.append(Pipeline(self, prefix, mount_deg, shared))
+                self._pipelines.append(Pipeline(self, prefix, mount_deg, context))
             check_rigs(settings.rigs, [pipeline.name for pipeline in self._pipelines])
         except Exception as error:  # rclpy would swallow it
             self.get_logger().error(f"cannot configure: {describe(error)}")
@@ -165,7 +165,7 @@ class CanonicalizerNode(LifecycleNode):
     def _rebuild(self, settings: NodeSettings) -> None:
         try:
             if old := self._canonicalizer:
-                new = Canonicalizer(settings, model=old.model, gate=old.gate)
+                new = old.changed(settings)
                 if self._canonicalizer is not old:  # cleaned up meanwhile
                     return
                 self._canonicalizer = new

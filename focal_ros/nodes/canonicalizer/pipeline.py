@@ -12,7 +12,9 @@ from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import Header
 from vision_msgs.msg import Classification
 
-from focal_ros.decision import Basis, Decision, Turn
+from focal_ros.canonicalizer.correction import Correction
+from focal_ros.canonicalizer.decision import Decision
+from focal_ros.canonicalizer.letterbox import Letterbox
 from focal_ros.geometry.camera_info import pixel_aspect
 from focal_ros.io.encodings import decode_compressed, decode_raw
 from focal_ros.io.frame import Frame
@@ -27,12 +29,10 @@ from focal_ros.nodes.messages import decision_message, header_message, labels_me
 from focal_ros.nodes.tf import TfListener, TfPublisher, nanoseconds
 from focal_ros.settings.canonicalizer import NodeSettings
 from focal_ros.stream import SeenFrame, Stream
-from focal_ros.stream.cameras import Camera, Cameras
+from focal_ros.stream.cameras import LiveCamera, LiveCameras
 from focal_ros.stream.history import Sent
 from focal_ros.stream.kinds import applied, keeps_values
 from focal_ros.stream.rigs import CameraFacts
-from focal_ros.transforms.correction import Correction
-from focal_ros.transforms.letterbox import Letterbox
 
 _LIVE_QUEUE = 3  # enough to ride out a late wake-up, and no backlog
 _BAG_QUEUE = 512
@@ -40,11 +40,11 @@ _RETRY_S = 0.5  # after a model error
 
 
 @dataclass(frozen=True)
-class Shared:
+class NodeContext:
     """What the pipelines of one node have in common."""
 
     settings: NodeSettings
-    cameras: Cameras
+    cameras: LiveCameras
     worker: Worker
     tf_out: TfPublisher
     tf_in: TfListener | None
@@ -53,22 +53,24 @@ class Shared:
 class Pipeline:
     """Topics are under `prefix`. Frames flow only once switched on."""
 
-    def __init__(self, node: Node, prefix: str, mount_deg: float | None, shared: Shared) -> None:
-        settings = shared.settings
-        self._node, self._settings, self._worker = node, settings, shared.worker
-        self._cameras, self._mount_deg = shared.cameras, mount_deg
+    def __init__(
+        self, node: Node, prefix: str, mount_deg: float | None, context: NodeContext
+    ) -> None:
+        settings = context.settings
+        self._node, self._settings, self._worker = node, settings, context.worker
+        self._cameras, self._mount_deg = context.cameras, mount_deg
         self.name: str = node.resolve_topic_name(prefix + "image", only_expand=True)
         self._active = self._pass_through = self._told_of_values = False
-        fitted = Correction(letterbox=Letterbox(settings.fixed_size))  # an encoder may need that
-        self._untouched = Decision(fitted, Turn(0.0, Basis.OFF))
+        # An encoder downstream may need the fixed size even so.
+        self._untouched = Decision(Correction(Letterbox(settings.fixed_size)))
         self._retry = 0.0  # when the worker may next decide, after an error
 
         queue = _BAG_QUEUE if settings.synchronous else _LIVE_QUEUE
         self._input = ImageInput(node, prefix + "image", self._on_image, settings.transport, queue)
         self._health = health = Health(node, self._input.topic)
-        self._related = RelatedTopics(node, prefix, shared.tf_out, health, queue, self._cameras)
-        self._gravity = shared.tf_in and GravityInput(
-            node, shared.tf_in, prefix + "imu", settings.gravity_frame, health, queue
+        self._related = RelatedTopics(node, prefix, context.tf_out, health, queue, self._cameras)
+        self._gravity = context.tf_in and GravityInput(
+            node, context.tf_in, prefix + "imu", settings.gravity_frame, health, queue
         )
         self._publishers = [
             node.create_publisher(kind, f"{prefix}canonical/{topic}", max(queue, 5))
@@ -144,7 +146,7 @@ class Pipeline:
                 rig.stream.pixel_aspect = aspect
                 seen = rig.stream.see(frame, stamp_ns / 1e9, level_deg)
                 if self._settings.synchronous:
-                    self._think(camera, rig.stream, seen)
+                    self._decide(camera, rig.stream, seen)
                 rig.record(camera, stamp_ns, decision := rig.stream.current())
             decision, corrected = applied(decision, frame, self._keeps_values(camera, frame))
 
@@ -176,14 +178,14 @@ class Pipeline:
 
             if seen and not self._settings.synchronous:
                 due = self._retry if rig.stream.urgent else max(camera.due, self._retry)
-                think = partial(self._think, camera, rig.stream, seen, header)
-                self._worker.offer(rig.stream, think, due)
+                decide = partial(self._decide, camera, rig.stream, seen, header)
+                self._worker.offer(rig.stream, decide, due)
             elif not self._health.model_error and (
                 self._settings.synchronous or decision.labels is not camera.labels
             ):
                 self._label(camera, decision, header)
 
-    def _camera(self, publisher: Hashable, frame_id: str, encoding: str) -> Camera:
+    def _camera(self, publisher: Hashable, frame_id: str, encoding: str) -> LiveCamera:
         """Each publisher on the topic has a stream of its own."""
 
         def facts() -> CameraFacts:
@@ -193,7 +195,7 @@ class Pipeline:
         known = self._cameras.get(self.name, publisher)
         return known or self._cameras.add(self.name, publisher, facts)
 
-    def _keeps_values(self, camera: Camera, frame: Frame) -> bool:
+    def _keeps_values(self, camera: LiveCamera, frame: Frame) -> bool:
         if camera.is_picture and frame.encoding != "16UC1":
             return False
         camera.is_picture = not keeps_values(self._input.topic, frame)
@@ -204,13 +206,13 @@ class Pipeline:
             )
         return not camera.is_picture
 
-    def _think(
-        self, camera: Camera, stream: Stream, seen: SeenFrame, header: Header | None = None
+    def _decide(
+        self, camera: LiveCamera, stream: Stream, seen: SeenFrame, header: Header | None = None
     ) -> None:
         """`header` is that of the frame's output, if it has gone out."""
         camera.due = time.monotonic() + 1 / self._settings.decision_hz
         try:
-            decision, fresh = stream.think(seen, published=header is not None)
+            decision, fresh = stream.decide(seen, published=header is not None)
             if header:
                 self._label(camera, decision, header)
         except Exception as error:  # out of memory, say: frames flow on under the last decision
@@ -222,7 +224,7 @@ class Pipeline:
             self._health.model_error = ""
             self._health.counts.update(decisions=1, searches=decision.searched)
 
-    def _label(self, camera: Camera, decision: Decision, header: Header) -> None:
+    def _label(self, camera: LiveCamera, decision: Decision, header: Header) -> None:
         camera.labels = decision.labels
         if decision.labels and self._active:
             self._labels_out.publish(labels_message(decision.labels, header))

@@ -8,28 +8,25 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from geometry_msgs.msg import Pose
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo, Image
-from std_msgs.msg import Header
 from vision_msgs.msg import Detection2DArray
 
 from focal_ros.arrays import size_of
 from focal_ros.errors import FocalError
 from focal_ros.geometry.camera_info import (
-    Box,
-    box_in_input,
     image_size,
     input_from_canonical,
     turn_camera_info,
 )
-from focal_ros.io.encodings import decode_measurement, turn_measurement
+from focal_ros.geometry.detections import move_detection
+from focal_ros.io.encodings import decode_measurement
 from focal_ros.nodes.canonicalizer.health import Health
 from focal_ros.nodes.images import image_message
 from focal_ros.nodes.messages import header_message
 from focal_ros.nodes.qos import MatchingSubscription
-from focal_ros.nodes.tf import TfPublisher, matrix_of, nanoseconds, pose_message, stamp_message
-from focal_ros.stream.cameras import Cameras
+from focal_ros.nodes.tf import TfPublisher, nanoseconds, stamp_message
+from focal_ros.stream.cameras import LiveCameras
 from focal_ros.stream.history import History, Sent
 
 
@@ -37,7 +34,13 @@ class RelatedTopics:
     """Pairs each message with its frame by stamp, whichever of the two arrives first."""
 
     def __init__(
-        self, node: Node, prefix: str, tf: TfPublisher, health: Health, queue: int, cameras: Cameras
+        self,
+        node: Node,
+        prefix: str,
+        tf: TfPublisher,
+        health: Health,
+        queue: int,
+        cameras: LiveCameras,
     ) -> None:
         self._tf, self._health, self._cameras = tf, health, cameras
         self.history = History()
@@ -166,7 +169,7 @@ class RelatedTopics:
                 own.output_frame_id = self._cameras.names.canonical(frame_id, sent.rig_name)
                 own.output_ns += stamp_ns - sent.stamp_ns
                 header = header_message(own.output_frame_id, own.output_ns)
-                turned = turn_measurement(values, sent.geometry)
+                turned = sent.geometry.of_values(values)
                 self._depth_out.publish(image_message(turned, depth.encoding, header))
                 # Between two frames' stamps, TF would blend their turns.
                 if (frame_id, stamp_ns) != (sent.frame_id, sent.stamp_ns):
@@ -180,21 +183,9 @@ class RelatedTopics:
         if sent:
             with self._health.guard("bad_detections", "dropped detections"):
                 found.header = header_message(sent.frame_id, sent.stamp_ns)
+                back = np.linalg.inv(sent.geometry.pixel_map(sent.size))
+                pose = sent.input_from_canonical()
                 for detection in found.detections:
-                    _map_back(detection, sent, found.header)
+                    detection.header = found.header
+                    move_detection(detection, back, pose)
                 self._detections_out.publish(found)
-
-
-def _map_back(detection: Any, sent: Sent, header: Header) -> None:
-    bbox, centre = detection.bbox, detection.bbox.center
-    box = Box(centre.position.x, centre.position.y, bbox.size_x, bbox.size_y, centre.theta)
-    box = box_in_input(box, sent.size, sent.geometry)
-    centre.position.x, centre.position.y, bbox.size_x, bbox.size_y, centre.theta = box
-    detection.header = header
-    for result in detection.results:
-        pose = result.pose.pose
-        if pose != Pose():  # a 2D detector leaves it unset
-            back = sent.input_from_canonical()
-            result.pose.pose = pose_message(back @ matrix_of(pose))
-            both = np.kron(np.eye(2), back[:3, :3])
-            result.pose.covariance = (both @ result.pose.covariance.reshape(6, 6) @ both.T).ravel()

@@ -1,5 +1,6 @@
 """One camera of a bag: its decisions, and its messages rewritten to match them."""
 
+import copy
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -7,7 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from focal_ros.arrays import Pixels, size_of
+import numpy as np
+
+from focal_ros.arrays import Floats, Pixels, Size, size_of
+from focal_ros.canonicalizer.correction import Correction
 from focal_ros.errors import FocalError
 from focal_ros.geometry.camera_info import (
     image_size,
@@ -15,17 +19,16 @@ from focal_ros.geometry.camera_info import (
     pixel_aspect,
     turn_camera_info,
 )
+from focal_ros.geometry.detections import move_detection
 from focal_ros.geometry.tf_tree import nanoseconds
 from focal_ros.io import encodings
 from focal_ros.io.frame import Frame
-from focal_ros.recordings.bags.detections import turn_detections
 from focal_ros.recordings.bags.messages import DETECTIONS_TYPE, serialize, tf_message
 from focal_ros.recordings.bags.topics import COMPRESSED, INFO, CameraTopics, decode_picture
 from focal_ros.recordings.records import FrameLog
 from focal_ros.stream.gravity import Gravity
 from focal_ros.stream.pairing import FrameNames, Timeline
 from focal_ros.stream.rigs import Rig
-from focal_ros.transforms.correction import Correction
 
 
 @dataclass
@@ -55,7 +58,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Shared:
+class BagContext:
     """What the cameras of one bag have in common."""
 
     log: FrameLog
@@ -66,7 +69,7 @@ class Shared:
 
 class BagCamera:
     def __init__(
-        self, topics: CameraTopics, rig: Rig, leader: "BagCamera | None", shared: Shared
+        self, topics: CameraTopics, rig: Rig, leader: "BagCamera | None", context: BagContext
     ) -> None:
         """`leader` is the first camera of the rig, if this is not."""
         self.topics = topics
@@ -74,7 +77,7 @@ class BagCamera:
         self.undecided: deque[Entry] = deque()  # frames of the first image topic
         self.levelled = self.unlevelled = 0  # frames decided with gravity, and for want of it
         self.gravity_fault = ""
-        self._rig, self._leader, self._shared = rig, leader, shared
+        self._rig, self._leader, self._context = rig, leader, context
         self._decided: Timeline[tuple[int, Correction]] = Timeline()  # with their log times
         self._last: Entry | None = None
         self._size = (1, 1)  # of the frame last decided
@@ -111,19 +114,19 @@ class BagCamera:
         header, child = message.header, ""
         if moves:
             info = self._info(header.frame_id)
-            pose = input_from_canonical(image_size(info) if info else (1, 1), correction, info)
-            child = header.frame_id and self._shared.names.canonical(header.frame_id, self._rig)
+            pose = input_from_canonical(self._size_in(info), correction, info)
+            child = header.frame_id and self._context.names.canonical(header.frame_id, self._rig)
         if is_picture:
-            message = self._with_frame(entry, corrected or self._frame(entry).corrected(correction))
+            message = self._with_frame(entry, corrected or correction.of_frame(self._frame(entry)))
         elif msgtype == INFO:
-            message = turn_camera_info(message, image_size(message), correction)
+            message = turn_camera_info(message, self._size_in(message), correction)
         elif msgtype == DETECTIONS_TYPE:
-            message = turn_detections(message, self._size, correction, pose, child)
+            message = _moved(message, correction.pixel_map(self._size), np.linalg.inv(pose), child)
         elif msgtype == COMPRESSED:
-            described, data = encodings.turn_compressed_measurement(message, correction)
+            described, data = encodings.move_compressed_measurement(message, correction.of_values)
             message = replace(message, format=described, data=data)
         else:
-            turned = encodings.turn_measurement(encodings.decode_measurement(message), correction)
+            turned = correction.of_values(encodings.decode_measurement(message))
             message = _with_pixels(message, turned, message.encoding)
         if child:
             message = replace(message, header=replace(header, frame_id=child))
@@ -137,14 +140,14 @@ class BagCamera:
             self._rig.stream.pixel_aspect = pixel_aspect(info) if info else 1.0
             decision = self._rig.stream.step(frame, stamp_ns / 1e9, self._level_deg(entry))
             self._rig.record(self, stamp_ns, decision)
-        corrected, self._size = frame.corrected(decision.correction), frame.size
+        corrected, self._size = decision.correction.of_frame(frame), frame.size
         where = {"topic": entry.connection.topic, "stamp_ns": stamp_ns}
-        self._shared.log.add(decision, time.perf_counter() - start, **where)
+        self._context.log.add(decision, time.perf_counter() - start, **where)
         self._decided.add(stamp_ns, (entry.log_ns, decision.correction))
         self.apply(entry, decision.correction, corrected)
 
     def _level_deg(self, entry: Entry) -> float | None:
-        if gravity := self._shared.gravity:
+        if gravity := self._context.gravity:
             try:
                 degrees = gravity.level_deg(entry.message.header.frame_id, entry.stamp_ns)
                 self.levelled += 1
@@ -159,6 +162,9 @@ class BagCamera:
         infos = (entry.message for entry in self.infos.values())
         return max(infos, key=lambda info: info.header.frame_id == frame_id, default=None)
 
+    def _size_in(self, info: Any) -> Size:
+        return image_size(info) if info and all(image_size(info)) else self._size
+
     def _frame(self, entry: Entry) -> Frame:
         frame = decode_picture(entry.message, entry.connection.msgtype)
         return replace(frame, bits=self.topics.bits.get(entry.connection.topic, 0))
@@ -166,8 +172,19 @@ class BagCamera:
     def _with_frame(self, entry: Entry, frame: Frame) -> Any:
         if entry.connection.msgtype != COMPRESSED:
             return _with_pixels(entry.message, frame.pixels, frame.encoding)
-        described, data = encodings.encode_compressed(frame, entry.message, self._shared.lossless)
+        described, data = encodings.encode_compressed(frame, entry.message, self._context.lossless)
         return replace(entry.message, format=described, data=data)
+
+
+def _moved(array: Any, pixel_map: Floats, canonical_from_input: Floats, frame_id: str) -> Any:
+    """A copy of a Detection2DArray, in the corrected image and its frame `frame_id`."""
+    array = copy.deepcopy(array)
+    for detection in array.detections:
+        header = detection.header
+        own = header.frame_id in ("", array.header.frame_id)  # else its poses hold as they are
+        move_detection(detection, pixel_map, canonical_from_input if own else None)
+        header.frame_id = frame_id if own and header.frame_id else header.frame_id
+    return array
 
 
 def _with_pixels(image: Any, pixels: Pixels, encoding: str) -> Any:

@@ -7,8 +7,9 @@ from typing import Any
 
 from tqdm import tqdm
 
+from focal_ros.canonicalizer.correction import Correction
 from focal_ros.errors import FocalError
-from focal_ros.recordings.bags.camera import BagCamera, Entry, Shared
+from focal_ros.recordings.bags.camera import BagCamera, BagContext, Entry
 from focal_ros.recordings.bags.gravity import BagGravity
 from focal_ros.recordings.bags.messages import BagCopy, deserialize, read_bag, serialize, write_bag
 from focal_ros.recordings.bags.topics import CameraTopics, find_cameras
@@ -20,7 +21,6 @@ from focal_ros.stream import Stream
 from focal_ros.stream.gravity import TfLookup
 from focal_ros.stream.pairing import FrameNames
 from focal_ros.stream.rigs import CameraFacts, Rig, check_rigs, find_rigs
-from focal_ros.transforms.correction import Correction
 
 WAIT_NS = 10**9
 MAX_WAITING_BYTES = 2**28
@@ -42,8 +42,8 @@ def canonicalize_bag(
         found, notes = find_cameras(decoded, topics, sensors.tf.lookup)
         path, log_path = outputs.claim(source, ""), outputs.claim(source, ".frames.jsonl")
         with frame_log(log_path) as log, write_bag(path, reader) as bag:
-            shared = Shared(log, lossless, sensors.gravity, FrameNames())
-            cameras = _in_rigs(found, new_stream, sensors.tf.lookup, shared, bool(topics))
+            context = BagContext(log, lossless, sensors.gravity, FrameNames())
+            cameras = _in_rigs(found, new_stream, sensors.tf.lookup, context, bool(topics))
             rewriter = _Rewriter(cameras, bag, decoded)
             total = reader.message_count
             messages = decoded.read([topic for camera in found for topic in camera.all])
@@ -68,7 +68,7 @@ def _in_rigs(
     found: list[CameraTopics],
     new_stream: Callable[[], Stream],
     lookup: TfLookup,
-    shared: Shared,
+    context: BagContext,
     ordered: bool,
 ) -> list[BagCamera]:
     """`ordered` says that the user listed the cameras, and so can give a mount for each."""
@@ -86,8 +86,8 @@ def _in_rigs(
         if first == index:
             rigs[first] = Rig(new_stream(), facts[first].mount_deg)
         leader = cameras[first] if first != index else None
-        cameras.append(BagCamera(found[index], rigs[first], leader, shared))
-        shared.names.canonical(found[index].frame_id, rigs[first])  # named in this order
+        cameras.append(BagCamera(found[index], rigs[first], leader, context))
+        context.names.canonical(found[index].frame_id, rigs[first])  # named in this order
     return cameras
 
 
@@ -98,7 +98,7 @@ def _gravity_notes(cameras: list[BagCamera]) -> list[str]:
         raise FocalError(f"gravity is known for no frame: {lacking[0].gravity_fault}")
     return [
         f"{camera.unlevelled} frames of {camera.topics.images[0]} had no gravity, so their turn "
-        f"was judged from the image; for the first, {camera.gravity_fault}"
+        f"was read from the image; for the first, {camera.gravity_fault}"
         for camera in lacking
     ]
 

@@ -17,7 +17,7 @@ from focal_ros.errors import FocalError
 from focal_ros.io.files import whole_file
 from focal_ros.io.frame import Frame
 from focal_ros.recordings.videos.pixels import Converter
-from focal_ros.recordings.videos.reader import TimedFrame, Timeline, Video, open_video, packets
+from focal_ros.recordings.videos.reader import RisingTimes, TimedFrame, Video, open_video, packets
 
 _CONTAINERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
 # Sound that players expect in each. Matroska takes nearly any, but rounds times to milliseconds.
@@ -109,20 +109,20 @@ class VideoCopy:
 
     def _other_packets(self, source: Any, copies: dict[int, Any]) -> Iterator[Any]:
         tracks = [source.streams[i] for i in copies if source.streams[i].type != "attachment"]
-        timelines = {track.index: Timeline(track.time_base) for track in tracks}
+        times = {track.index: RisingTimes(track.time_base) for track in tracks}
         for packet in packets(source, tracks, []) if tracks else ():
             if not packet.size:
                 continue
             index = packet.stream.index
             if index in self._converted:
-                yield from _convert(source.streams[index], packet, copies[index], timelines[index])
+                yield from _convert(source.streams[index], packet, copies[index], times[index])
             else:
                 delay = 0 if None in (packet.pts, packet.dts) else packet.pts - packet.dts
-                packet.dts = dts = timelines[index].place(packet.dts, packet.duration)
+                packet.dts = dts = times[index].place(packet.dts, packet.duration)
                 packet.pts, packet.stream = dts + delay, copies[index]
                 yield packet
         for index in self._converted:
-            yield from _convert(source.streams[index], None, copies[index], timelines[index])
+            yield from _convert(source.streams[index], None, copies[index], times[index])
             yield from copies[index].encode()
 
 
@@ -159,9 +159,9 @@ def _add_lossless(target: Any, sound: Any) -> Any:
     return target.add_stream("flac", rate, layout=layout, format=depth)
 
 
-def _convert(track: Any, packet: Any, copy: Any, timeline: Timeline) -> Iterator[Any]:
+def _convert(track: Any, packet: Any, copy: Any, times: RisingTimes) -> Iterator[Any]:
     for sound in track.decode(packet):
-        sound.pts, sound.time_base = timeline.place(sound.pts, sound.duration), track.time_base
+        sound.pts, sound.time_base = times.place(sound.pts, sound.duration), track.time_base
         yield from copy.encode(sound)
 
 

@@ -12,10 +12,10 @@ import av
 import numpy as np
 
 from focal_ros.arrays import check_size
+from focal_ros.canonicalizer.rotation.transform import Rotation
 from focal_ros.errors import FocalError
 from focal_ros.io.frame import Frame
 from focal_ros.recordings.videos.pixels import Converter, PixelFormat
-from focal_ros.transforms.rotation import Rotation
 
 _MPEG4_FILLER_BYTES = 19  # a packet this small stands for "no new picture"
 # A playlist under a video's name stays off the network; and the times that FFmpeg would make up
@@ -32,7 +32,7 @@ class TimedFrame:
     duration: int
 
 
-class Timeline:
+class RisingTimes:
     """Makes a track's times rise, as a file needs. Those that already do are left alone."""
 
     def __init__(self, time_base: Any) -> None:
@@ -71,13 +71,13 @@ class Video:
 
     def frames(self, exact: bool = True) -> Iterator[TimedFrame]:
         """Unless `exact`, colours may be a level or two off, and take half the time."""
-        converter, timeline = Converter(exact), Timeline(self.time_base)
+        converter, times = Converter(exact), RisingTimes(self.time_base)
         usual = max(1, round(1 / (float(self.rate_hz) * self.time_base)))
         for picture, aspect in self._pictures():
             size = round(picture.width * max(aspect, 1)), round(picture.height / min(aspect, 1))
             frame = _as_displayed(converter.frame(picture, size), picture)
             duration = picture.duration or usual
-            pts = timeline.place(picture.best_effort_timestamp, duration)
+            pts = times.place(picture.best_effort_timestamp, duration)
             yield TimedFrame(frame, pts, duration)
 
     def _pictures(self) -> Iterator[tuple[av.VideoFrame, float]]:

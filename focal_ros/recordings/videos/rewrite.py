@@ -9,13 +9,13 @@ from typing import Any
 from tqdm import tqdm
 
 from focal_ros.arrays import Size
+from focal_ros.canonicalizer.correction import Correction
 from focal_ros.recordings.outputs import Outputs, keep_time
 from focal_ros.recordings.records import FrameLog, frame_log
 from focal_ros.recordings.sources import Source
 from focal_ros.recordings.videos.copy import VideoCopy
 from focal_ros.recordings.videos.reader import Video
 from focal_ros.stream import Stream
-from focal_ros.transforms.correction import Correction
 
 
 def canonicalize_video(
@@ -34,7 +34,7 @@ def canonicalize_video(
             canvas = max(size[0] for _, size, _ in runs), max(size[1] for _, size, _ in runs)
             each = chain.from_iterable(repeat(correction, count) for correction, _, count in runs)
             frames = (
-                replace(timed, frame=timed.frame.corrected(correction))
+                replace(timed, frame=correction.of_frame(timed.frame))
                 for timed, correction in zip(video, each, strict=True)
             )
             shown = tqdm(frames, "writing", log.frames, leave=False, unit="frame", disable=None)

@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from focal_ros.arrays import Pixels, Rgb, size_of, thumbnail
 from focal_ros.canonicalizer.lighting.paper import MAX_LOG_CHROMA, MAX_LOG_GAMMA, shift
-from focal_ros.transforms.lighting import Lighting
+from focal_ros.canonicalizer.lighting.transform import Lighting
 
 
 def example(photo: Rgb, random: Generator) -> tuple[Rgb, Lighting]:

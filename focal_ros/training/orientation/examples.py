@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from focal_ros.arrays import Floats, Pixels, Rgb
+from focal_ros.canonicalizer.lighting.transform import Lighting
 from focal_ros.canonicalizer.rotation.backbone import SIDE, Backbone
 from focal_ros.canonicalizer.rotation.views import disc, rolled, square
 from focal_ros.energy.model import ClipModel
 from focal_ros.errors import FocalError
 from focal_ros.training.orientation.surfaces import surface
-from focal_ros.transforms.lighting import Lighting
 
 _LEAST_VARIANTS = 3
 _LEAST_EXAMPLES = 120

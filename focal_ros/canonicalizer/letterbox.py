@@ -6,13 +6,18 @@ import cv2
 import numpy as np
 
 from focal_ros.arrays import Floats, Pixels, Size, size_of
+from focal_ros.canonicalizer.transform import Geometric
 
 
 @dataclass(frozen=True)
-class Letterbox:
+class Letterbox(Geometric):
     """Scales an image to fit `size`, in its own proportions, and pads it evenly."""
 
     size: Size | None = None  # None leaves the image as it is
+
+    @property
+    def is_identity(self) -> bool:
+        return self.size is None
 
     def output_size(self, size: Size) -> Size:
         return self.size or size
@@ -23,13 +28,15 @@ class Letterbox:
         matrix[:2, :2], matrix[:2, 2] = np.diag(scale), corner + (scale - 1) / 2
         return matrix
 
-    def __call__(self, image: Pixels, *, nearest: bool = False, fill: float = 0) -> Pixels:
-        """Depth and masks need `nearest`, and their own invalid `fill`."""
+    def of_values(self, values: Pixels, fill: float = 0) -> Pixels:
+        return self._warp(values, cv2.INTER_NEAREST, fill)
+
+    def _warp(self, image: Pixels, method: int, fill: float) -> Pixels:
         size = size_of(image)
         if self.size is None or self.size == size:
             return image
         (width, height), (left, top) = self._placed(size)
-        if nearest:  # by index, which serves every type of value
+        if method == cv2.INTER_NEAREST:  # by index, which serves every type of value
             rows = ((np.arange(height) + 0.5) * size[1] / height).astype(int)
             columns = ((np.arange(width) + 0.5) * size[0] / width).astype(int)
             scaled = image.take(rows, 0).take(columns, 1)

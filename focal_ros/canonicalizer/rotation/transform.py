@@ -1,14 +1,14 @@
 """Rotation about the image centre."""
 
 import math
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-from focal_ros.arrays import Floats, Pixels, Size, size_of
+from focal_ros.arrays import Floats, Pixels, Size
+from focal_ros.canonicalizer.transform import Geometric
 
 _QUARTER_TURNS = {
     90: cv2.ROTATE_90_COUNTERCLOCKWISE,
@@ -18,7 +18,7 @@ _QUARTER_TURNS = {
 
 
 @dataclass(frozen=True)
-class Rotation:
+class Rotation(Geometric):
     """A counter-clockwise turn.
 
     Quarter turns are lossless. Any other angle resamples at the same scale, onto the canvas
@@ -31,6 +31,10 @@ class Rotation:
     def __post_init__(self) -> None:
         # A tiny negative angle modulo 360 rounds to 360 itself.
         object.__setattr__(self, "degrees", float(self.degrees) % 360 % 360)
+
+    @property
+    def is_identity(self) -> bool:
+        return self.degrees == 0
 
     @property
     def lossless(self) -> bool:
@@ -50,24 +54,13 @@ class Rotation:
         matrix[:2, 2] = centre_out - matrix[:2, :2] @ centre_in
         return matrix
 
-    def __call__(self, image: Pixels, *, nearest: bool = False, fill: float = 0) -> Pixels:
-        """Turns an image. Depth and masks need `nearest`, and their own invalid `fill`."""
-        if self.degrees == 0:
-            return image
-        if self.lossless:
-            return cv2.rotate(image, _QUARTER_TURNS[int(self.degrees)])
-        size = size_of(image)
-        return cv2.warpAffine(
-            image,
-            self.pixel_map(size)[:2],
-            self.output_size(size),
-            flags=cv2.INTER_NEAREST if nearest else cv2.INTER_LINEAR,
-            borderValue=(fill,) * 4,
-        )
+    def with_pixel_aspect(self, aspect: float) -> Self:
+        return self if self.lossless else replace(self, pixel_aspect=aspect)
 
-    def valid(self, size: Size) -> NDArray[np.bool_]:
-        """Which output pixels come wholly from the input, (H, W)."""
-        return np.asarray(self(np.full(size[::-1], 255, np.uint8)) == 255)
+    def _warp(self, image: Pixels, method: int, fill: float) -> Pixels:
+        if self.degrees in _QUARTER_TURNS:
+            return cv2.rotate(image, _QUARTER_TURNS[int(self.degrees)])
+        return super()._warp(image, method, fill)
 
 
 def difference_deg(a: Any, b: Any) -> Any:

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from focal_ros.arrays import Floats, Pixels, Size
+from focal_ros.arrays import Floats, Pixels
+from focal_ros.canonicalizer.transform import Photometric
 from focal_ros.errors import FocalError
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601, as OpenCV's grey
@@ -20,7 +21,7 @@ def chroma_gains(log_chroma: ArrayLike) -> Floats:
 
 
 @dataclass(frozen=True)
-class Lighting:
+class Lighting(Photometric):
     """`output = min(gains * input, 1) ** gamma`, on stored values scaled to [0, 1].
 
     Gains are in RGB order. Alpha is untouched, and a grey image gets the luma of the result.
@@ -53,8 +54,8 @@ class Lighting:
         *gains, gamma = start * (end / start) ** max(fraction, 0)
         return Lighting(tuple(gains), gamma)
 
-    def pixel_map(self, size: Size) -> Floats:
-        return np.eye(3)
+    def of_bgr(self, image: Pixels) -> Pixels:
+        return Lighting(self.gains[::-1], self.gamma)(image)
 
     def __call__(self, image: Pixels) -> Pixels:
         if self.is_identity:

@@ -1,12 +1,27 @@
-"""Carries points, boxes and masks between an image and its turned copy."""
+"""Carries points, boxes and masks between an image and its corrected copy."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 
-from focal_ros.arrays import Floats, Size
+from focal_ros.arrays import Floats, Size, only_reorders, warp_values
 from focal_ros.errors import FocalError
-from focal_ros.transforms.rotation import Rotation
+
+
+class Warp(Protocol):
+    """What says where pixels go: a `Correction`, or one geometric transform."""
+
+    def pixel_map(self, size: Size) -> Floats: ...
+
+    def output_size(self, size: Size) -> Size: ...
+
+
+def camera_roll(linear: Floats) -> Floats:
+    """Q, 3x3, for the 2x2 of a pixel map times K: the one roll that leaves K' upper triangular
+    with a positive fy. After a mirror fx is negative."""
+    minus_sin, cos = linear[1] / np.linalg.norm(linear[1])
+    return np.array([[cos, -minus_sin, 0], [minus_sin, cos, 0], [0, 0, 1]]) + 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,21 +31,26 @@ class PixelMap:
     target_from_source: Floats  # 3x3; pixel centres are integers
     source_size: Size
     target_size: Size
-    roll_deg: float = 0.0  # the counter-clockwise turn of the image
+    # From the source's optical frame to that of a camera that sees the target.
+    roll: Floats = field(default_factory=lambda: np.eye(3))
 
     @classmethod
-    def of(cls, rotation: Rotation, size: Size) -> "PixelMap":
-        """From an image of `size` to `rotation(image)`."""
-        return cls(rotation.pixel_map(size), size, rotation.output_size(size), rotation.degrees)
+    def of(cls, warp: Warp, size: Size, pixel_aspect: float = 1.0) -> "PixelMap":
+        """From an image of `size` to the warped one."""
+        matrix = np.asarray(warp.pixel_map(size), float)
+        roll = camera_roll(matrix[:2, :2] * (1, pixel_aspect))
+        return cls(matrix, size, warp.output_size(size), roll)
 
     def inverse(self) -> "PixelMap":
         source_from_target = np.linalg.inv(self.target_from_source)
-        return PixelMap(source_from_target, self.target_size, self.source_size, -self.roll_deg)
+        return PixelMap(source_from_target, self.target_size, self.source_size, self.roll.T)
 
     @property
     def camera_roll(self) -> Floats:
-        """3x3, from the source's optical frame to that of a camera that sees the target."""
-        return Rotation(self.roll_deg).pixel_map((1, 1))
+        """`roll`, for a model that speaks of 3D."""
+        if np.linalg.det(self.target_from_source) < 0:
+            raise FocalError("a step mirrored the image, and no real camera sees that")
+        return self.roll
 
     def points(self, points: np.ndarray) -> Floats:
         """(..., 2 or more): x and y, with pixel centres at integers. Further columns are kept."""
@@ -45,33 +65,19 @@ class PixelMap:
         """
         mapped = with_columns(boxes, 4, "boxes must end in x0, y0, x1, y1")
         corners = self._apply(mapped[..., [[0, 1], [2, 1], [0, 3], [2, 3]]] - 0.5) + 0.5
-        if not self._lossless:
+        if not only_reorders(self.target_from_source, self.source_size, self.target_size):
             corners = corners.clip(0, self.target_size)
         mapped[..., :2], mapped[..., 2:4] = corners.min(axis=-2), corners.max(axis=-2)
         return mapped
 
     def masks(self, masks: np.ndarray, fill: float = 0) -> np.ndarray:
         """(..., height, width) of any type, by nearest neighbour; `fill` where the source ends."""
-        (width, height), leading = self.source_size, masks.shape[:-2]
+        width, height = self.source_size
         if masks.shape == (0,):
             return masks.reshape(0, *self.target_size[::-1])
         if masks.shape[-2:] != (height, width):
             raise FocalError(f"masks must end in the image's {(height, width)}, got {masks.shape}")
-        if self._lossless:
-            cos, sin = self.target_from_source[0, :2]
-            return np.rot90(masks, round(np.arctan2(sin, cos) * 2 / np.pi), (-2, -1)).copy()
-        grid = np.indices(self.target_size[::-1])[::-1].transpose(1, 2, 0)
-        x, y = np.rint(self.inverse()._apply(grid)).astype(int).transpose(2, 0, 1)
-        mapped = masks.reshape(*leading, height * width).take(y * width + x, -1, mode="clip")
-        mapped[..., (x < 0) | (x >= width) | (y < 0) | (y >= height)] = fill
-        return mapped
-
-    @property
-    def _lossless(self) -> bool:
-        """Whether the target is exactly a quarter turn of the source, with no scale or padding."""
-        linear = self.target_from_source[:2, :2]
-        same_canvas = np.array_equal(np.abs(linear) @ self.source_size, self.target_size)
-        return same_canvas and bool(np.isin(linear, (-1, 0, 1)).all())
+        return warp_values(masks, self.target_from_source, self.target_size, fill)
 
     def _apply(self, xy: np.ndarray) -> Floats:
         return xy @ self.target_from_source[:2, :2].T + self.target_from_source[:2, 2]

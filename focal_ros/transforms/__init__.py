@@ -1,1 +1,0 @@
-"""Transforms: an image in, a changed image out, and where each pixel went."""
