@@ -7,6 +7,7 @@ from focal_ros.cli.options import add_settings
 from focal_ros.settings.active import FindViewSettings
 from focal_ros.settings.canonicalizer import CanonicalizerSettings, FitSettings, StreamSettings
 from focal_ros.settings.capture import CaptureSettings
+from focal_ros.settings.evaluate import EvaluateSettings
 from focal_ros.settings.rank import RankCommandSettings
 from focal_ros.settings.splat import RenderSettings
 
@@ -19,6 +20,17 @@ def canonicalize(parser: ArgumentParser) -> None:
     add("--topics", metavar="A,B", help="image topics of a bag to work on (default: all)")
     add("--lossless", action="store_true", help="write videos as FFV1, and a bag's JPEGs as PNG")
     add_settings(parser, StreamSettings)
+
+
+def evaluate(parser: ArgumentParser) -> None:
+    """Measure whether the canonicalizer helps your detector on your photos, videos and bags."""
+    add = parser.add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="photo, video, bag or folder of them")
+    out_help = "folder for report.html, report.json and settings.yaml"
+    add("--out", type=Path, required=True, metavar="DIR", help=out_help)
+    add("--annotations", type=Path, metavar="FILE", help="COCO boxes; without them, a stress test")
+    add("--topics", metavar="A,B", help="image topics of a bag to work on (default: all)")
+    add_settings(parser, EvaluateSettings)
 
 
 def find_view(parser: ArgumentParser) -> None:
@@ -65,7 +77,8 @@ def fit(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="a new file, to pass as --head (default: head.safetensors)",
     )
-    add_settings(parser, FitSettings, skip=("preset", "energy", "labels", "label_names", "top_k"))
+    unused = ("preset", "energy", "labels", "label_names", "top_k")
+    add_settings(parser, FitSettings, (*unused, "detector", "detector_classes", "detector_enlarge"))
 
 
 def capture(parser: ArgumentParser) -> None:
@@ -83,4 +96,4 @@ def prefetch(parser: ArgumentParser) -> None:
 
 
 # Each has a module of its name here, with `run(arguments) -> int`.
-COMMANDS = (canonicalize, find_view, render, rank, fit, capture, prefetch)
+COMMANDS = (canonicalize, evaluate, find_view, render, rank, fit, capture, prefetch)

@@ -7,9 +7,11 @@ import numpy as np
 from focal_ros.arrays import Floats, Rgb
 from focal_ros.energy.base import Energy, WeightedSum, side_of
 from focal_ros.energy.clip import ClipEnergy
+from focal_ros.energy.detector import DetectorEnergy
 from focal_ros.energy.labels import Vocabulary
 from focal_ros.errors import FocalError
 from focal_ros.io.inputs import to_numpy
+from focal_ros.models.detectors import load_detector
 from focal_ros.plugins import instance, lazy
 from focal_ros.settings.energy import EnergySettings
 from focal_ros.settings.model import ModelSettings
@@ -39,6 +41,10 @@ def user_energy(settings: ModelSettings, given: Energy | str | None = None) -> E
 
     `given` overrides the settings; it is an energy, its class, or `module:name` of either.
     """
+    if settings.detector and not given:
+        if settings.energy:
+            raise FocalError("energy and detector both set the energy; give one")
+        return DetectorEnergy(load_detector(settings))
     if not (given := given or settings.energy):
         return None
     if not callable(energy := instance(given)):

@@ -1,6 +1,5 @@
 """The pictures of photos, videos and bags, one at a time, for all that only reads them."""
 
-import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
@@ -27,6 +26,7 @@ IMU = "imu"
 _WAIT_NS = 10**9  # for the TF, calibration and depth that are logged after their picture
 _MAX_WAITING_BYTES = 2**28
 _MAX_KEPT = 128  # messages of one depth or camera_info topic
+type Keep = Callable[[str, int, int], bool]  # of a frame's camera, index and stamp
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,20 +49,21 @@ def read_frames(
     every_s: float = 0.0,
     topics: Collection[str] = (),
     settings: StreamSettings | None = None,
+    keep: Keep | None = None,
 ) -> Iterator[RecordedFrame]:
-    """In recorded order, and for each camera no closer than `every_s`.
+    """In recorded order, and for each camera no closer than `every_s`, or as `keep` picks them.
 
     `notes` gains what is damaged or left out. Raises `FocalError` if nothing can be read.
     """
     if source.kind == "bag":
         with read_bag(source.path) as bag:
             frames = BagFrames(source, bag, topics, settings)
-            yield from frames.read(every_s)
+            yield from frames.read(every_s, keep=keep)
             notes += [f"{source.path}: {note}" for note in frames.notes]
     elif source.kind == "video":
-        video, spacing = Video(source.path), _Spacing(every_s)
+        video, keep = Video(source.path), keep or Spacing(every_s)
         for index, timed in enumerate(video):
-            if spacing.admits(stamp_ns := round(timed.pts * video.time_base * 10**9)):
+            if keep("", index, stamp_ns := round(timed.pts * video.time_base * 10**9)):
                 yield RecordedFrame(timed.frame, source, index, stamp_ns)
         notes += [f"{source.path}: {video.damage}"] if video.damage else []
     else:
@@ -101,6 +102,9 @@ class BagFrames:
         self.tf = self._sensors.tf
         self.imu = self._sensors.gravity if IMU in self._ups else None
         self.cameras, _ = find_cameras(self._bag, topics, self.tf.lookup)
+        self.counts = Counter[str]()  # of messages, by topic
+        for connection in bag.connections:
+            self.counts[connection.topic] += connection.msgcount
         self.notes: list[str] = []  # on damage; complete once all is read
         self._recent: defaultdict[str, deque[tuple[int, Any]]] = defaultdict(
             lambda: deque(maxlen=_MAX_KEPT)
@@ -111,6 +115,7 @@ class BagFrames:
         every_s: float = 0.0,
         measurements: bool = False,
         wanted: Callable[[str, str, int], bool] = lambda topic, frame_id, stamp_ns: True,
+        keep: Keep | None = None,
     ) -> Iterator[RecordedFrame]:
         """With `measurements`, `nearest` also has the camera's depth and masks, not decoded.
 
@@ -122,7 +127,7 @@ class BagFrames:
             for camera in self.cameras
             for topic in camera.infos + (camera.measurements if measurements else [])
         }
-        spacings = {topic: _Spacing(every_s) for topic in leading}
+        keep = keep or Spacing(every_s)
         counts, faults = Counter[str](), Counter[str]()
         waiting: deque[tuple[int, int, tuple[CameraTopics, int, int, Any]]] = deque()
         waiting_bytes = 0
@@ -157,7 +162,7 @@ class BagFrames:
                     (kept := self._recent[topic]).append((stamp_ns, message))
                     while stamp_ns - kept[0][0] > 3 * _WAIT_NS:
                         kept.popleft()
-                elif spacings[topic].admits(stamp_ns):
+                elif keep(topic, counts[topic] - 1, stamp_ns):
                     held = leading[topic], counts[topic] - 1, stamp_ns, message
                     waiting.append((log_ns, len(data), held))
                     waiting_bytes += len(data)
@@ -199,13 +204,15 @@ class BagFrames:
         return None, ""
 
 
-class _Spacing:
-    """Thins one camera's frames by their stamps, which may jump back."""
+class Spacing:
+    """Thins each camera's frames by their stamps, which may jump back."""
 
     def __init__(self, every_s: float) -> None:
-        self._every_ns, self._last_ns = round(every_s * 1e9), -math.inf
+        self._every_ns = round(every_s * 1e9)
+        self._last_ns: dict[str, int] = {}
 
-    def admits(self, stamp_ns: int) -> bool:
-        if admitted := not 0 <= stamp_ns - self._last_ns < self._every_ns:
-            self._last_ns = stamp_ns
-        return admitted
+    def __call__(self, camera: str, index: int, stamp_ns: int) -> bool:
+        last_ns = self._last_ns.get(camera)
+        if kept := last_ns is None or not 0 <= stamp_ns - last_ns < self._every_ns:
+            self._last_ns[camera] = stamp_ns
+        return kept

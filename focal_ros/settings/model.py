@@ -22,6 +22,14 @@ class ModelSettings(DeviceSettings):
     """open_clip model: a Hugging Face repository, a folder, or `ARCHITECTURE:PRETRAINED_TAG`."""
     energy: str = ""
     """Your own energy, as `module:name`, in place of the built-in one. Empty: none."""
+    detector: str = ""
+    """Your detector, whose confidence takes the place of the built-in energy: a Hugging Face
+    repository or folder, an ONNX file, or `module:function`. `focal evaluate` measures it."""
+    detector_classes: tuple[str, ...] = ()
+    """Its class names in the order of their numbers, or a text file of them; for an
+    open-vocabulary model, what to look for. Empty: the model's own, or else the labels."""
+    detector_enlarge: bool = False
+    """Let a Hugging Face detector enlarge frames to its usual size, which is slower."""
     labels: str = ""
     """Text file with one label a line. Without it or `label_names`, ImageNet's 1,000 are used."""
     label_names: tuple[str, ...] = ()

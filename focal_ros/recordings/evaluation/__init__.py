@@ -1,0 +1,1 @@
+"""Whether the canonicalizer helps a detector on a recording: `focal evaluate`."""
