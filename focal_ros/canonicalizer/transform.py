@@ -1,6 +1,7 @@
 """The two kinds of transform. One of either kind is a frozen dataclass of its parameters."""
 
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, fields
 from typing import Self
 
 import cv2
@@ -87,8 +88,10 @@ def checked(transform: Transform, image: Pixels) -> Pixels:
         raise FocalError(f"the transform {name} must derive from Geometric or Photometric")
     if transform.is_identity:
         return image
-    if "__dataclass_fields__" not in vars(type(transform)) and vars(transform):
-        raise FocalError(f"the transform {name} must be a frozen dataclass of its parameters")
+    parameters = vars(transform)
+    hashable = all(isinstance(value, Hashable) for value in parameters.values())
+    if parameters and not (hashable and fields(transform)):  # streams compare and count them
+        raise FocalError(f"the transform {name} must be a frozen dataclass of plain values")
     if isinstance(transform, Geometric):
         if not _keeps_right_angles(np.asarray(transform.pixel_map(size), float)):
             raise FocalError(f"the pixel_map of {name} must be a 3x3 turn, mirror, scale and shift")

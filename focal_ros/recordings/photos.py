@@ -8,6 +8,8 @@ from typing import Any
 
 from focal_ros.arrays import Floats
 from focal_ros.canonicalizer import Canonicalizer
+from focal_ros.canonicalizer.step import Basis, Choice, Step
+from focal_ros.canonicalizer.transform import Identity
 from focal_ros.io.frame import Frame
 from focal_ros.io.images import Photo, read_photo, write_photo
 from focal_ros.recordings.outputs import Outputs, keep_time
@@ -44,13 +46,18 @@ def _corrected(photo: Photo, source: Source, canonicalizer: Canonicalizer) -> _O
     # A dataset keeps its depth and masks beside its photos. A name alone does not make one.
     exact = photo.data[:2] != b"\xff\xd8" and (frame.encoding == "mono16" or is_flat(frame))
     measured = exact and keeps_values(source.stem.as_posix(), frame)
-    known = {name: step.start for name, step in canonicalizer.steps.items()} if measured else {}
+    known = {name: _fixed(step) for name, step in canonicalizer.steps.items() if measured}
     decision = canonicalizer.decide(frame.rgb(canonicalizer.side), known)
     decision, frame = applied(decision, frame, measured)
     note = {"notes": ["it is taken for depth or a mask, so it is not relit or turned by a model"]}
     record = describe(decision, time.perf_counter() - start) | (note if measured else {})
     frame = photo.frame if decision.correction.is_identity else frame
     return photo, frame, decision.correction.pixel_map(photo.frame.size), record
+
+
+def _fixed(step: Step) -> Choice:
+    """The part of a step that is the same for every photo."""
+    return step.start if len(step.candidates) == 1 else Choice(Identity(), Basis.OFF)
 
 
 def _read_ahead(
