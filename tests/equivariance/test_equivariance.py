@@ -65,7 +65,7 @@ def test_any_angle_agrees_with_the_warped_image(degrees):
     mask[25:45, 60:85] = 1
     rotation = Rotation(degrees)
     pixels, before = PixelMap.of(rotation, (120, 90)), describe(mask)
-    after = describe(rotation(mask, nearest=True))
+    after = describe(rotation.of_values(mask))
     assert pixels.points(before["points"]) == pytest.approx(after["points"], abs=0.5)
     assert pixels.boxes(before["boxes"]) == pytest.approx(after["boxes"], abs=1.3)
     assert (pixels.masks(before["masks"]) != after["masks"]).sum() < 25

@@ -10,7 +10,6 @@ from rclpy.node import Node
 from sensor_msgs.msg import Imu
 from std_msgs.msg import Header
 
-from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError
 from focal_ros.nodes.canonicalizer.health import Health
 from focal_ros.nodes.qos import MatchingSubscription
@@ -30,14 +29,8 @@ class GravityInput:
     def __init__(
         self, node: Node, tf: TfListener, imu_topic: str, up_frame: str, health: Health, queue: int
     ) -> None:
-        def lookup(
-            target: str, source: str, stamp_ns: int | None, tolerance_s: float
-        ) -> tuple[Floats, int | None]:
-            found = tf.lookup(target, source, stamp_ns, tolerance_s)
-            return found.target_from_source, found.stamp_ns
-
         self._node, self._health = node, health
-        self._gravity = Gravity(lookup, up_frame)
+        self._gravity = Gravity(tf.tree.lookup, up_frame)
         self._held: deque[tuple[Header, Release, int]] = deque()  # with the tick to give up at
         self._ticks = 0
         steady = Clock(clock_type=ClockType.STEADY_TIME)

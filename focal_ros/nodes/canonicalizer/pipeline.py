@@ -150,17 +150,9 @@ class Pipeline:
                 rig.record(camera, stamp_ns, decision := rig.stream.current())
             decision, corrected = applied(decision, frame, self._keeps_values(camera, frame))
 
-            origin = (
-                publisher,
-                camera.rig_name,
-                frame_id,
-                stamp_ns,
-                received_ns,
-                frame.size,
-                aspect,
-            )
             output_frame_id = self._cameras.names.canonical(frame_id, camera.rig_name)
-            sent = Sent(*origin, decision.correction.geometry, output_frame_id)
+            origin = publisher, camera.rig_name, frame_id, stamp_ns, received_ns
+            sent = Sent(*origin, frame.size, aspect, decision.correction.geometry, output_frame_id)
             self._related.history.add(sent)
             header = header_message(output_frame_id, sent.output_ns)
             unmoved = raw and corrected.pixels is frame.pixels
