@@ -15,7 +15,7 @@ set_property(TARGET ${PROJECT_NAME}__rosidl_generator_py PROPERTY INTERFACE_INCL
 # rosidl installs the Python package and its __init__.py; the other modules join it there.
 ament_get_python_install_dir(python_folder)
 file(GLOB_RECURSE modules CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-  focal_ros/*.py focal_ros/*.safetensors focal_ros/*.xml focal_ros/*.yaml)
+  focal_ros/*.py focal_ros/*.html focal_ros/*.safetensors focal_ros/*.xml focal_ros/*.yaml)
 list(REMOVE_ITEM modules focal_ros/__init__.py)
 foreach(module ${modules})
   get_filename_component(folder ${module} DIRECTORY)

@@ -19,11 +19,13 @@ from focal_ros.active.loop import SearchLoop
 from focal_ros.active.planning.baselines import PAPER_VIEWS, BoxPlanner, paper_planner, shortlist
 from focal_ros.active.planning.guided import GuidedPlanner
 from focal_ros.active.planning.voxel_map import VoxelMap
-from focal_ros.active.scoring import Scorer, resemblance, typicality
+from focal_ros.active.scoring import Scorer, ranked_by, resemblance, typicality
 from focal_ros.active.space import PoseSpace
 from focal_ros.active.views import Planner, Result
 from focal_ros.arrays import Rgb
 from focal_ros.canonicalizer.rotation.system1 import Gate
+from focal_ros.energy.base import Energy
+from focal_ros.energy.compose import user_energy
 from focal_ros.energy.keywords import set_up
 from focal_ros.energy.labels import Vocabulary
 from focal_ros.energy.model import ClipModel
@@ -37,6 +39,7 @@ _VIEWS, _PROMPTED_VIEWS = 40, 60
 class ViewFinder:
     """Holds the model; serves one search at a time. Keywords override `settings`.
 
+    An `energy` ranks the views in place of the built-in one.
     Setting `cancel` from another thread ends a search within 20 ms, even during a model pass.
     """
 
@@ -45,11 +48,13 @@ class ViewFinder:
         settings: SearchSettings | None = None,
         model: ClipModel | str | None = None,
         cancel: threading.Event | None = None,
+        *,
+        energy: Energy | str | None = None,
         **overrides: Any,
     ) -> None:
         self.settings, names, model = set_up(settings or SearchSettings(), model, overrides)
         self.vocabulary = Vocabulary(model, names)
-        self._cancel = cancel
+        self._energy, self._cancel = user_energy(self.settings, energy), cancel
         self._worker = ThreadPoolExecutor(1, "model")
         self._thread_pools = ThreadpoolController()
 
@@ -143,7 +148,8 @@ class ViewFinder:
         return GuidedPlanner(space, goal, self.settings, score, roll_of, obstacles)
 
     def _scorer(self, prompt: str) -> Scorer:
-        return resemblance(prompt, self._imagenet) if prompt else typicality(self.vocabulary)
+        scorer = resemblance(prompt, self._imagenet) if prompt else typicality(self.vocabulary)
+        return ranked_by(self._energy, scorer) if self._energy else scorer
 
     def _roll_of(self, rgb: Rgb) -> float | None:
         verdict = self._gate.roll(rgb)

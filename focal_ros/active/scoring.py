@@ -1,13 +1,15 @@
-"""Scoring views: the paper's energy, or the match to a prompt."""
+"""Scoring views: the paper's energy, the match to a prompt, or the user's own energy."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from focal_ros.arrays import Floats, Rgb
+from focal_ros.energy.base import Energy
 from focal_ros.energy.clip import ClipEnergy, PromptEnergy
 from focal_ros.energy.labels import Vocabulary
+from focal_ros.io.inputs import to_numpy
 
 # A match stands this many standard deviations above the image's similarities to ImageNet's
 # labels, and this share of the way from their mean to the best of them.
@@ -43,7 +45,7 @@ def resemblance(prompt: str, rivals: Vocabulary) -> Scorer:
     """
     energy = PromptEnergy(rivals.model, [f"a photo of {prompt}."])
 
-    def judge(embedding: Floats) -> Score:
+    def score(embedding: Floats) -> Score:
         others = rivals.similarities(embedding)
         lead = -float(energy.of_embeddings(embedding) + others.mean())
         needed = max(
@@ -51,4 +53,14 @@ def resemblance(prompt: str, rivals: Vocabulary) -> Scorer:
         )
         return Score(-lead, bool(lead >= needed), embedding)
 
-    return lambda images: [judge(one) for one in rivals.model.embed_images(images)]
+    return lambda images: [score(one) for one in rivals.model.embed_images(images)]
+
+
+def ranked_by(energy: Energy, scorer: Scorer) -> Scorer:
+    """`energy` ranks the views; `scorer` still gives their labels, and says if they match."""
+
+    def score(images: Sequence[Rgb]) -> list[Score]:
+        energies = energy([to_numpy(image) for image in images]).tolist()
+        return [replace(a, energy=b) for a, b in zip(scorer(images), energies, strict=True)]
+
+    return score

@@ -95,6 +95,17 @@ def test_the_travel_budget_includes_the_way_back(clip, camera, preset):
     np.testing.assert_array_equal(camera.pose(), result.best.commanded)
 
 
+def redness(images):
+    return [image[..., 1].mean() - image[..., 0].mean() for image in images]
+
+
+@pytest.mark.parametrize("energy", [redness, f"{__name__}:redness"])
+def test_the_users_energy_ranks_the_views(clip, camera, energy):
+    result = ViewFinder(SETTINGS, clip, energy=energy)(camera, Goal(whole_box(BOX), Z, max_views=6))
+    assert result.outcome.succeeded and result.labels
+    assert result.best.energy == redness([result.image])[0] == min(v.energy for v in result.views)
+
+
 def test_the_time_budget_ends_a_search(finder, camera):
     result = finder(camera, Goal(whole_box(BOX), Z, max_time_s=1e-6))
     assert (len(result.views), result.message) == (1, "the time budget is spent")
