@@ -2,7 +2,7 @@
 
 import json
 
-from focal_ros.settings import active, canonicalizer, capture, rank, splat
+from focal_ros.settings import active, canonicalizer, capture, fit, rank, splat
 from focal_ros.settings.base import Declaration, Settings
 
 USERS: dict[str, type[Settings]] = {
@@ -14,8 +14,8 @@ USERS: dict[str, type[Settings]] = {
     "`focal find-view`": active.FindViewSettings,
     "`focal render`": splat.RenderSettings,
     "`focal rank`": rank.RankCommandSettings,
-    "`focal fit`": canonicalizer.FitSettings,
     "`focal capture`": capture.CaptureSettings,
+    "`focal fit`": fit.FitSettings,
     "`focal prefetch`": canonicalizer.CanonicalizerSettings,
 }
 

@@ -15,7 +15,7 @@ from focal_ros.canonicalizer.rotation.system1 import Gate
 from focal_ros.energy.model import ClipModel
 from focal_ros.models.base import Encoder
 from focal_ros.rank import Ranker
-from focal_ros.training.orientation.examples import collect
+from focal_ros.training.orientation.examples import QUICK, collect
 
 
 class Counted:
@@ -93,7 +93,7 @@ def measure(inputs: Inputs) -> None:
     row("rank 5 frames", Ranker(model=model), brackets, Ranker(model=authors.model, preset="paper"))
     row(
         f"fit: examples from {len(photos)} photos",
-        lambda some: collect(some, lambda photo: photo, gate.backbone, model),
+        lambda some: list(collect(some, len(some), gate.backbone, None, QUICK)),
         [photos],
         None,
     )

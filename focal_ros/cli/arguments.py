@@ -5,9 +5,10 @@ from pathlib import Path
 
 from focal_ros.cli.options import add_settings
 from focal_ros.settings.active import FindViewSettings
-from focal_ros.settings.canonicalizer import CanonicalizerSettings, FitSettings, StreamSettings
+from focal_ros.settings.canonicalizer import CanonicalizerSettings, StreamSettings
 from focal_ros.settings.capture import CaptureSettings
 from focal_ros.settings.evaluate import EvaluateSettings
+from focal_ros.settings.fit import FitSettings
 from focal_ros.settings.rank import RankCommandSettings
 from focal_ros.settings.splat import RenderSettings
 
@@ -68,8 +69,10 @@ def rank(parser: ArgumentParser) -> None:
 
 
 def fit(parser: ArgumentParser) -> None:
-    """Refit the orientation head on your own upright frames. It needs no labels."""
-    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="upright images")
+    """Refit the orientation head on your own photos, videos and bags. It needs no labels."""
+    inputs = "photo, video, bag or folder of them; upright, unless gravity or --mount-deg gives up"
+    parser.add_argument("inputs", nargs="+", type=Path, metavar="INPUT", help=inputs)
+    parser.add_argument("--topics", metavar="A,B", help="image topics of a bag (default: all)")
     parser.add_argument(
         "--out",
         type=Path,
@@ -77,8 +80,7 @@ def fit(parser: ArgumentParser) -> None:
         metavar="FILE",
         help="a new file, to pass as --head (default: head.safetensors)",
     )
-    unused = ("preset", "energy", "labels", "label_names", "top_k")
-    add_settings(parser, FitSettings, (*unused, "detector", "detector_classes", "detector_enlarge"))
+    add_settings(parser, FitSettings, skip=("preset", "labels", "label_names", "top_k"))
 
 
 def capture(parser: ArgumentParser) -> None:

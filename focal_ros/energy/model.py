@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,10 @@ _clip = lazy("focal_ros.models.clip")
 _SAFE_IN_INT8 = {"4ea619558959cee1e5ccd847c921467dca88e6c269af7d8d9c5f2f584b17ccb1"}
 
 
+def clip_identity(folder: Path) -> str:
+    return identify(folder / CLIP_WEIGHTS, [folder / CLIP_CONFIG])
+
+
 class ClipModel:
     """One loaded model, which threads may share.
 
@@ -37,7 +42,7 @@ class ClipModel:
     def __init__(self, settings: ModelSettings | None = None) -> None:
         settings = settings or ModelSettings()
         self._folder = folder = clip_folder(settings.model)
-        self.identity = identify(folder / CLIP_WEIGHTS, [folder / CLIP_CONFIG])
+        self.identity = clip_identity(folder)
         paper = settings.preset == "paper"
         self.encoder = make_encoder(
             "clip",

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from focal_ros.arrays import MAX_PIXELS, Size
 from focal_ros.errors import FocalError
 from focal_ros.settings.energy import EnergySettings
-from focal_ros.settings.model import DeviceSettings, ModelSettings
+from focal_ros.settings.model import DeviceSettings
 
 CONFIDENCE = 0.8
 
@@ -75,13 +75,6 @@ class CanonicalizerSettings(GateSettings, EnergySettings):
         if text and not (sides and int(sides[1]) * int(sides[2]) <= MAX_PIXELS):
             raise ValueError(f"expected WIDTHxHEIGHT, such as 640x480, up to {MAX_PIXELS} pixels")
         return text
-
-
-class FitSettings(GateSettings, ModelSettings):
-    from_scratch: bool = False
-    """Ignore the present head. It takes thousands of varied photos to do as well."""
-    seed: int = Field(0, ge=0, le=2**31 - 1)
-    """Seed of the augmentation and the training."""
 
 
 class StreamSettings(CanonicalizerSettings):

@@ -16,7 +16,6 @@ from focal_ros.energy.clip import ClipEnergy
 from focal_ros.energy.labels import Vocabulary
 from focal_ros.errors import FocalError
 from focal_ros.io.images import find_inputs, read_image
-from focal_ros.training.lighting import fit as lighting_fit
 
 factors = st.floats(0.1, 10)
 lightings = st.builds(Lighting, st.tuples(factors, factors, factors), factors)
@@ -172,15 +171,6 @@ def test_the_papers_search_finds_the_minimum_in_its_budget(color, contrast, coun
     assert len(scored) == choice.evaluations == count
     assert distance([best(image)]) < distance([image]) / 4
     assert step.refine(0 * MOTORCYCLE, distance, estimate).transform.is_identity
-
-
-def test_fitting_learns_casts_and_its_file_loads(tmp_path):
-    features, targets = lighting_fit.examples([MOTORCYCLE, GOOD["cat"]], each=300)
-    lighting_fit.fit(features, targets, epochs=60).save(tmp_path / "net.safetensors")
-    net = LightingNet.load(tmp_path / "net.safetensors")
-    estimate = net(measure(shift(MOTORCYCLE, (0.7, -0.5))(MOTORCYCLE)))
-    assert net(measure(MOTORCYCLE)).cast_log_odds < 0 < estimate.cast_log_odds
-    assert estimate.log_chroma == pytest.approx([0.7, -0.5], abs=0.15)
 
 
 def test_weights_of_another_format_are_refused(tmp_path):

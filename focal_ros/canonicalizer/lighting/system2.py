@@ -1,6 +1,5 @@
 """Chooses the colour gains and the gamma of an image, or leaves it alone."""
 
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -9,7 +8,7 @@ from focal_ros.arrays import Floats, Rgb, thumbnail
 from focal_ros.canonicalizer.lighting.paper import MAX_LOG_GAMMA
 from focal_ros.canonicalizer.lighting.statistics import Statistics, measure
 from focal_ros.canonicalizer.lighting.step import LightingStep
-from focal_ros.canonicalizer.lighting.system1 import Estimate, LightingNet
+from focal_ros.canonicalizer.lighting.system1 import Doubt, Estimate, LightingNet
 from focal_ros.canonicalizer.lighting.transform import Lighting, chroma_gains
 from focal_ros.canonicalizer.step import Basis, Choice
 from focal_ros.energy.base import Energy, WeightedSum
@@ -21,7 +20,6 @@ _MAX_BRIGHTENING = 2.0  # of the strongest channel, by the gains
 _MIN_HIGHLIGHT = 0.5  # gamma never darkens the highlights below this
 _MIN_LOG_WHITE = np.log(8 / 255)  # a darker frame is sensor noise
 _MIN_SPREAD = 0.02  # a flatter frame is blank
-_MIN_LOG_GAMMA = 0.3  # a smaller estimate is within its own error
 _NATURAL = ("a photo.", "a photo with natural colors.")
 _UNNATURAL = (
     "a photo with a filter.",
@@ -31,26 +29,12 @@ _UNNATURAL = (
 )
 
 
-@dataclass(frozen=True)
-class _Gate:
-    """Thresholds on the network's log odds that something is off. In between lies doubt."""
-
-    leave_below: float
-    even: float
-    correct_above: float
-
-    def options(self, log_odds: float) -> dict[bool, float]:
-        """Whether to correct: the one or two answers still open, each with its log odds."""
-        if self.leave_below <= log_odds <= self.correct_above:
-            return {False: 0.0, True: log_odds - self.even}
-        return {log_odds > self.correct_above: 0.0}
-
-
-_CAST = _Gate(leave_below=1.0, even=2.0, correct_above=5.0)
-_GAMMA = _Gate(leave_below=1.4, even=0.6, correct_above=2.5)
-# Lifting the shadows this far posterises a room that is merely dark, so it takes more proof.
-_STRONG_LOG_GAMMA = 0.8
-_STRONG_GAMMA = _Gate(leave_below=1.4, even=0.6, correct_above=4.5)
+def _options(doubt: Doubt, log_odds: float) -> dict[bool, float]:
+    """Whether to correct: the one or two answers still open, each with its log odds."""
+    leave_below, even, correct_above = doubt
+    if leave_below <= log_odds <= correct_above:
+        return {False: 0.0, True: log_odds - even}
+    return {log_odds > correct_above: 0.0}
 
 
 def correction(seen: Statistics, estimate: Estimate, color: bool, contrast: bool) -> Lighting:
@@ -71,9 +55,11 @@ def correction(seen: Statistics, estimate: Estimate, color: bool, contrast: bool
 class GatedLighting(LightingStep):
     """The network answers where it is sure. Elsewhere the energy ranks two to four candidates."""
 
-    def __init__(self, model: ClipModel, color: bool, contrast: bool) -> None:
+    def __init__(
+        self, model: ClipModel, color: bool, contrast: bool, net: LightingNet | None = None
+    ) -> None:
         self._color, self._contrast, self._model = color, contrast, model
-        self._net = LightingNet.load()
+        self._net = net or LightingNet.load()
         self._natural = PromptEnergy(model, _NATURAL, _UNNATURAL)
 
     def choose(self, image: Rgb, energy: Energy, prior: Lighting) -> Choice:
@@ -81,11 +67,11 @@ class GatedLighting(LightingStep):
         seen = measure(thumbnail(image, self._model.side))
         if seen.white.max() < _MIN_LOG_WHITE or seen.spread < _MIN_SPREAD:
             return Choice(Lighting())
-        estimate = self._net(seen)
-        colors = _CAST.options(estimate.cast_log_odds if self._color else -np.inf)
-        gate = _STRONG_GAMMA if estimate.log_gamma > _STRONG_LOG_GAMMA else _GAMMA
-        worthwhile = self._contrast and abs(estimate.log_gamma) >= _MIN_LOG_GAMMA
-        contrasts = gate.options(estimate.gamma_log_odds if worthwhile else -np.inf)
+        estimate, tuned = self._net(seen), self._net.thresholds
+        colors = _options(tuned.cast, estimate.cast_log_odds if self._color else -np.inf)
+        doubt = tuned.strong_gamma if estimate.log_gamma > tuned.strong_log_gamma else tuned.gamma
+        worthwhile = self._contrast and abs(estimate.log_gamma) >= tuned.min_log_gamma
+        contrasts = _options(doubt, estimate.gamma_log_odds if worthwhile else -np.inf)
         priors = {
             correction(seen, estimate, color, contrast): -(colors[color] + contrasts[contrast])
             for color, contrast in product(colors, contrasts)
@@ -94,9 +80,9 @@ class GatedLighting(LightingStep):
         return Choice(min(priors, key=priors.__getitem__), basis, priors)
 
     def refine(self, image: Rgb, energy: Energy, estimate: Choice) -> Choice:
-        # In log odds. The weights come from a logistic regression on doubtful photos.
+        weights = self._net.thresholds.energy_weights
         scale, priors = self._model.logit_scale, estimate.energies
-        total = WeightedSum([(0.7 * scale, energy), (2.3 * scale, self._natural)])
+        total = WeightedSum([(weights[0] * scale, energy), (weights[1] * scale, self._natural)])
         scores = total([lighting(image) for lighting in priors]) + list(priors.values())
         energies = dict(zip(priors, scores.tolist(), strict=True))
         return Choice(

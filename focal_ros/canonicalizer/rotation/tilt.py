@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from focal_ros.arrays import Floats, Rgb
+from focal_ros.canonicalizer.rotation.head import RotationThresholds
 from focal_ros.canonicalizer.rotation.transform import difference_deg
 from focal_ros.canonicalizer.rotation.views import inside_disc, square
 
@@ -13,10 +14,6 @@ _STEP_DEG = 0.5
 _ANGLES_DEG = np.arange(0, 360, _STEP_DEG)
 _BINS = round(90 / _STEP_DEG)
 _EDGE_SIDE = 256
-# Log odds for each harmonic and for the edges, and those that a level image gets beforehand.
-_HARMONIC_WEIGHTS = np.array([3.0, 3.0, 1.0, 4.5])
-_EDGE_WEIGHT = 0.7
-_LEVEL_PRIOR = 1.1
 
 
 def head_scores(harmonics: Floats) -> Floats:
@@ -43,11 +40,11 @@ def edge_scores(image: Rgb) -> Floats:
     return np.log(smooth + smooth.mean() + 1)
 
 
-def levelling_deg(harmonics: Floats, image: Rgb) -> float:
+def levelling_deg(harmonics: Floats, edges: Floats, tuned: RotationThresholds) -> float:
     """The turn, from -45 to 45, that levels the image; 0 unless it is clearly tilted."""
     mean = head_scores(harmonics)
     waves = np.exp(-1j * np.radians(_ANGLES_DEG)[:, None] * np.arange(1, len(mean) + 1))
-    coarse = (waves @ (_HARMONIC_WEIGHTS * mean)).real.reshape(4, _BINS).max(axis=0)
-    scores = coarse + _EDGE_WEIGHT * edge_scores(image)
-    scores[0] += _LEVEL_PRIOR
+    coarse = (waves @ (mean * tuned.harmonic_weights)).real.reshape(4, _BINS).max(axis=0)
+    scores = coarse + tuned.edge_weight * edges
+    scores[0] += tuned.level_prior
     return float(-difference_deg(4 * _ANGLES_DEG[scores.argmax()], 0) / 4) + 0.0

@@ -8,6 +8,8 @@ from focal_ros.arrays import Pixels, Rgb, size_of, thumbnail
 from focal_ros.canonicalizer.lighting.paper import MAX_LOG_CHROMA, MAX_LOG_GAMMA, shift
 from focal_ros.canonicalizer.lighting.transform import Lighting
 
+SIDE = 160  # all that the statistics need of a photo
+
 
 def example(photo: Rgb, random: Generator) -> tuple[Rgb, Lighting]:
     """An image made from a well-lit photo, and the shift it is under, which may be none."""

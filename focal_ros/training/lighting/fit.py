@@ -1,29 +1,22 @@
-"""Fits the lighting network on well-lit photos, with no labels.
+"""Fits the lighting network on well-lit photos, with no labels."""
 
-python -m focal_ros.training.lighting.fit FOLDER... --out FILE
-"""
-
-import argparse
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch.nn import functional
-from tqdm import tqdm
 
 from focal_ros.arrays import Floats, Rgb, thumbnail
 from focal_ros.canonicalizer.lighting.statistics import measure
-from focal_ros.canonicalizer.lighting.system1 import LightingNet
-from focal_ros.io.images import find_inputs, read_image
-from focal_ros.training.lighting.examples import example
+from focal_ros.canonicalizer.lighting.system1 import LightingNet, LightingThresholds
+from focal_ros.training.lighting.examples import SIDE, example
 
 
 def examples(photos: Iterable[Rgb], each: int = 100, seed: int = 0) -> tuple[Floats, Floats]:
     """Features, (N, F), and the outputs wanted, (N, 5), followed by a weight for the chroma."""
     random, features, targets = np.random.default_rng(seed), [], []
     for photo in photos:
-        photo = thumbnail(photo, 160)
+        photo = thumbnail(photo, SIDE)
         for _ in range(each):
             image, lighting = example(photo, random)
             seen = measure(image)
@@ -58,17 +51,5 @@ def fit(features: Floats, targets: Floats, epochs: int = 8, seed: int = 0) -> Li
             schedule.step()
     layers = [(layer.weight.detach().numpy(), layer.bias.detach().numpy()) for layer in linears]
     weight, bias = layers[0]
-    return LightingNet([(weight / scale, bias - weight @ (mean / scale)), *layers[1:]])
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE")
-    arguments = parser.parse_args()
-    paths = tqdm(find_inputs(arguments.folders), unit="photo", disable=None)
-    fit(*examples(read_image(path).rgb() for path in paths)).save(arguments.out)
-
-
-if __name__ == "__main__":
-    main()
+    layers[0] = weight / scale, bias - weight @ (mean / scale)
+    return LightingNet(layers, LightingThresholds())
