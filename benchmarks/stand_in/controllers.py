@@ -45,7 +45,7 @@ class Controllers:
         self._commanded = node.create_publisher(PoseStamped, "commanded", 100)
         node.create_subscription(PoseStamped, "goal_pose", self._on_pose, 10)
         node.create_subscription(JointTrajectory, "joint_trajectory", self._on_trajectory, 10)
-        node.create_subscription(TwistStamped, "servo_node/delta_twist_cmds", self._on_twist, 10)
+        node.create_subscription(TwistStamped, "servo_node/delta_twist_cmds", self._on_twist, 1)
         node.create_subscription(Float64, "heading", self._on_heading, 10)
         node.create_service(ServoCommandType, "servo_node/switch_command_type", self._on_switch)
         actions: list[tuple[Any, str, Callable[[Any], Floats], Callable[[Floats], None]]] = [

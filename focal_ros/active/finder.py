@@ -152,8 +152,8 @@ class ViewFinder:
         return ranked_by(self._energy, scorer) if self._energy else scorer
 
     def _roll_of(self, rgb: Rgb) -> float | None:
-        verdict = self._gate.roll(rgb)
-        return verdict.degrees if verdict.sure else None
+        odds = self._gate.roll(rgb)
+        return odds.degrees if odds.sure else None
 
     @cached_property
     def _imagenet(self) -> Vocabulary:

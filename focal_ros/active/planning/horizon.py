@@ -1,4 +1,4 @@
-"""Which way is up, from the orientation head's verdicts on views."""
+"""Which way is up, from the orientation head's answers on views."""
 
 import math
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from focal_ros.arrays import Floats, Rgb
 # The counter-clockwise turn in degrees that makes an image upright; None if unsure.
 RollOf = Callable[[Rgb], float | None]
 
-_ENOUGH = 10  # verdicts
+_ENOUGH = 10  # answers
 _MAX_LOOKS = 16
 _AGREEMENT = 0.35  # radians
 
