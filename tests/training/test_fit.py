@@ -178,3 +178,11 @@ def test_a_head_works_only_with_the_backbone_that_it_was_fitted_on(tmp_path, mon
         Gate(GateSettings(head=head))
     with pytest.raises(FocalError, match="shipped head belongs to the default backbone"):
         Gate(GateSettings(backbone=moved))
+
+
+def test_another_clip_model_gets_a_prompt_of_its_own(tiny, tmp_path, fit):
+    write_image(tmp_path / "cat.png", samples.chelsea())
+    assert "too few distinct frames" in fit(tmp_path / "cat.png", "--model", tiny)
+    head = Head.load(tmp_path / "head")
+    assert head.clip_id != Head.load(SHIPPED).clip_id
+    assert head.weights["direction"].shape == (16,) and head.weights["direction"].any()
