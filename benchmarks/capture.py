@@ -1,6 +1,6 @@
 """`focal capture` on the lounge walk with every eighth frame held out, beside simpler methods.
 
-python -m benchmarks.capture DATA [--open3d PYTHON] [--validation] [--memory]
+python -m benchmarks.capture DATA [--open3d PYTHON...] [--validation] [--memory]
 """
 
 import argparse
@@ -88,8 +88,11 @@ def open3d(
     for kind, name in (("legacy", "ScalableTSDFVolume"), ("tensor", "VoxelBlockGrid")):
         subprocess.run([python, "-I", script, frames, str(voxel_m), kind, out], check=True)
         with np.load(out) as cloud:
-            scene = round_splat(cloud["points"], cloud["colors"], voxel_m)
-            yield f"Open3D's {name}", scene, cloud["seconds"]
+            name = f"Open3D {cloud['version']}, {name}"
+            if len(cloud["points"]):
+                yield name, round_splat(cloud["points"], cloud["colors"], voxel_m), cloud["seconds"]
+            else:
+                print(f"{name}: it gave no points, and is left out")
 
 
 def timed[Result](work: Callable[[], Result], repeats: int = 3) -> tuple[Result, Floats]:
@@ -115,7 +118,9 @@ def walked_again(shots: list[Shot], laps: int) -> Iterator[Shot]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--open3d", metavar="PYTHON", help="an interpreter that has Open3D")
+    parser.add_argument(
+        "--open3d", nargs="*", default=[], metavar="PYTHON", help="those with Open3D"
+    )
     parser.add_argument("--validation", action="store_true", help="the split to tune on")
     parser.add_argument("--memory", action="store_true", help="also run a bag ten times as long")
     arguments = parser.parse_args()
@@ -139,8 +144,8 @@ def main() -> None:
         scene = captured.annotation.applied_to(Scene(Gaussians.from_trained(*captured.gaussians)))
         rows.append(row("the same, from frames in memory", scene, in_memory))
         rows.append(row("a plain voxel splat", *timed(lambda: plain(shots), 1)))
-        if arguments.open3d:
-            rows += [row(*one) for one in open3d(arguments.open3d, shots, captured.voxel_m, folder)]
+        for python in arguments.open3d:
+            rows += [row(*one) for one in open3d(python, shots, captured.voxel_m, folder)]
         header = [
             "method",
             "PSNR",

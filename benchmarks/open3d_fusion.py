@@ -42,4 +42,10 @@ if __name__ == "__main__":
         start = time.perf_counter(), time.process_time()
         cloud = {"legacy": legacy, "tensor": tensor}[kind](frames, float(voxel_m))
         times.append((time.perf_counter() - start[0], time.process_time() - start[1]))
-    np.savez(out, points=cloud.points, colors=cloud.colors, seconds=np.median(times, axis=0))
+    np.savez(
+        out,
+        version=o3d.__version__,
+        points=cloud.points,
+        colors=cloud.colors,
+        seconds=np.median(times, axis=0),
+    )

@@ -72,6 +72,7 @@ class _Reader:
         self._left_out = Counter[str]()  # by topic
         self._causes: dict[str, str] = {}  # the first of each
         self._ups: dict[str, list[Floats]] = {"imu": [], "world": [], "base": []}
+        self._poses: dict[tuple[str, int], Floats] = {}  # those of the frame in hand
         self._first_in_root: Floats | None = None
         self._read(bag)
 
@@ -129,6 +130,7 @@ class _Reader:
             def is_new(topic: str, frame_id: str, stamp_ns: int) -> bool:
                 self.count += 1
                 progress.update()
+                self._poses.clear()
                 try:
                     pose = self._pose_of(frame_id, stamp_ns)
                 except FocalError as error:
@@ -164,7 +166,9 @@ class _Reader:
         self._causes.setdefault(topic, cause)
 
     def _pose_of(self, frame_id: str, stamp_ns: int) -> Floats:
-        return self._bag.tf.lookup(self.frame_id, frame_id, stamp_ns, _TF_TOLERANCE_S)[0]
+        if (key := (frame_id, stamp_ns)) not in self._poses:
+            self._poses[key] = self._bag.tf.lookup(self.frame_id, *key, _TF_TOLERANCE_S)[0]
+        return self._poses[key]
 
     def _check_frame_stays(self, stamp_ns: int) -> None:
         """In a frame that carries the camera about, the place would be a smear."""

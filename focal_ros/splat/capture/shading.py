@@ -17,6 +17,7 @@ from focal_ros.splat.harmonics import Y0, fill_basis
 from focal_ros.splat.jit import in_slices, kernel
 
 TERMS = 9  # degree 2
+_PADDED = 32  # 3 * TERMS, rounded up to whole vectors
 _RIDGE = 0.005  # keeps the gain near its mean in directions that no frame looked from
 _CORNERS = np.array(list(product((0, 1), repeat=3)))
 
@@ -79,18 +80,27 @@ def _add_equations(cells: Keys, rays: Floats, colors: Floats, seen: Floats, out:
 def _apply(
     grid: Floats, cells: Keys, colors: Floats, corners: Keys, field: Floats, out: Floats
 ) -> None:
+    """Trilinear. The loops run over a padded copy of the cell's corners, which vectorises."""
+    near, row, last = np.zeros((8, _PADDED), f32), np.zeros(_PADDED, f32), -1
     for i in range(len(grid)):
-        row = out[i]
-        row[:] = 0
-        for corner in range(8):
-            share = f32(1)
-            for axis in range(3):
-                along = grid[i, axis] - np.floor(grid[i, axis])
-                share *= along if corner >> (2 - axis) & 1 else f32(1) - along
-            node = field[corners[cells[i], corner]]
-            for k in range(3 * TERMS):
-                row[k] += share * node[k]
+        if cells[i] != last:
+            last = cells[i]
+            for corner in range(8):
+                for k in range(3 * TERMS):
+                    near[corner, k] = field[corners[last, corner], k]
+        x, y, z = grid[i, 0], grid[i, 1], grid[i, 2]
+        x, y, z = x - np.floor(x), y - np.floor(y), z - np.floor(z)
+        for k in range(_PADDED):
+            low = _mix(_mix(near[0, k], near[1, k], z), _mix(near[2, k], near[3, k], z), y)
+            high = _mix(_mix(near[4, k], near[5, k], z), _mix(near[6, k], near[7, k], z), y)
+            row[k] = _mix(low, high, x)
         for c in range(3):
+            color = colors[i, c]
             for k in range(TERMS):
-                row[3 * k + c] *= colors[i, c]
-            row[c] += (colors[i, c] - f32(0.5)) / f32(Y0)
+                out[i, 3 * k + c] = row[3 * k + c] * color
+            out[i, c] += (color - f32(0.5)) / f32(Y0)
+
+
+@kernel
+def _mix(first: f32, second: f32, share: f32) -> f32:
+    return first + share * (second - first)

@@ -33,7 +33,7 @@ class Surfels:
 
 def surfels_of(volume: Volume) -> Surfels:
     """One where the distance changes sign between two voxels, along the axis nearest the normal."""
-    keys = volume.keys
+    keys, blocks = volume.keys, volume.finished()
     rows = np.argsort(keys)
     keys = keys[rows]
     around = np.empty((len(keys), 27), np.int64)
@@ -41,9 +41,7 @@ def surfels_of(volume: Volume) -> Surfels:
         found = np.searchsorted(keys, keys + step).clip(max=len(keys) - 1)
         around[:, column] = np.where(keys[found] == keys + step, rows[found], -1)
     corners = corners_of(keys)
-    parts = in_slices(
-        len(keys), lambda part: _crossings(volume.blocks, around[part], corners[part]), 256
-    )
+    parts = in_slices(len(keys), lambda part: _crossings(blocks, around[part], corners[part]), 256)
     points = np.concatenate([part[:, :3] for part in parts])
     points *= f32(volume.voxel_m)
     return Surfels(points, np.concatenate([part[:, 3:] for part in parts]), volume.voxel_m)
@@ -55,13 +53,17 @@ def _crossings(blocks: Floats, around: Keys, corners: Floats) -> Floats:
     out, count = np.empty((3 * VOXELS * len(around), 6), f32), 0  # few pages are ever touched
     field, sources = np.empty(_PADDED**3, f32), _padding()
     for b in range(len(around)):
-        for p in range(len(field)):  # 0 / 0 is NaN: never seen
+        for p in range(len(field)):
             row, at = around[b, sources[p, 0]], np.uint32(sources[p, 1])
-            field[p] = blocks[row, 0, at] / blocks[row, 1, at] if row >= 0 else f32(np.nan)
+            field[p] = blocks[np.uint64(row), 0, at] if row >= 0 else f32(np.nan)
         for voxel in range(VOXELS):
             i, j, k = voxel // SIDE**2, voxel // SIDE % SIDE, voxel % SIDE
             p = ((i + 1) * _PADDED + j + 1) * _PADDED + k + 1
-            here = field[p]
+            here = field[np.uint32(p)]
+            x, y = field[np.uint32(p + _STRIDES[0])], field[np.uint32(p + _STRIDES[1])]
+            z = field[np.uint32(p + 1)]
+            if not (here * x <= 0) | (here * y <= 0) | (here * z <= 0):
+                continue
             for axis in range(3):
                 q = p + _STRIDES[axis]
                 if not (here * field[q] <= 0 and (here < 0) != (field[q] < 0)):

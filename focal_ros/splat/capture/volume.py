@@ -1,5 +1,8 @@
 """A truncated signed distance field (TSDF), stored in blocks of voxels near surfaces only."""
 
+import mmap
+from contextlib import suppress
+
 import numpy as np
 from numpy import float32 as f32
 from numpy import uint32 as u32
@@ -32,12 +35,28 @@ class Volume:
         """`pixel_m` is how large a pixel usually is on a surface."""
         self.voxel_m, self._stride = voxel_m, int(np.clip(1.5 * voxel_m / pixel_m, 1, 3))
         self._rows: dict[int, int] = {}  # of `blocks`, by key
-        self.blocks = np.zeros((0, 2, VOXELS), f32)  # the sums of weighted distances and weights
+        # Only pages that are written take memory, so this never has to grow or be copied.
+        reserved = mmap.mmap(-1, MAX_BLOCKS * 2 * VOXELS * 4, mmap.MAP_PRIVATE)
+        with suppress(AttributeError, OSError):  # where there are huge pages, they fault less
+            reserved.madvise(mmap.MADV_HUGEPAGE)
+        # For each block, the sums of weighted distances and of weights.
+        self.blocks = np.frombuffer(reserved, f32).reshape(MAX_BLOCKS, 2, VOXELS)
 
     @property
     def keys(self) -> Keys:
         """Of each row of `blocks` that is in use."""
         return np.fromiter(self._rows, np.int64)
+
+    def finished(self) -> Floats:
+        """`blocks`, with distances in place of their sums, and NaN where nothing was seen."""
+        used = self.blocks[: len(self._rows)]
+
+        def divide(part: slice) -> None:
+            with np.errstate(invalid="ignore"):
+                np.divide(used[part, 0], used[part, 1], out=used[part, 0])
+
+        in_slices(len(used), divide, 256)
+        return used
 
     def integrate(self, frame: RgbdFrame) -> None:
         camera, voxel_m = frame.camera, f32(self.voxel_m)
@@ -50,8 +69,6 @@ class Volume:
                 f"the place needs over {MAX_BLOCKS * VOXELS} voxels of {self.voxel_m:.3g} m; "
                 "choose a larger --voxel-m or a smaller --max-depth-m"
             )
-        if len(known) > len(self.blocks):  # in place, so that there are never two copies
-            self.blocks.resize((len(known) + 1024, 2, VOXELS), refcheck=False)
         corners = corners_of(keys)
         in_slices(
             len(rows),
@@ -71,34 +88,33 @@ def _near_surfaces(depth: Floats, camera: Floats, pose: Floats, voxel_m: f32, st
     """The keys of the blocks around the points of pixels `stride` apart. Some are repeated."""
     fx, fy, cx, cy = camera[3]
     keys = np.empty(8 * (depth.shape[0] // stride + 1) * (depth.shape[1] // stride + 1), np.int64)
-    count, recent = 0, np.full(4093, -1, np.int64)
+    count, recent = 0, np.full(4096, -1, np.int64)  # boxes met lately, by a hash
+    to_voxels, per_fx = pose / voxel_m, 1 / fx
     for v in range(0, depth.shape[0], stride):
-        last = (0, 0), (0, 0), (0, 0)
+        slope_v = (v - cy) / fy
         for u in range(0, depth.shape[1], stride):
             z = depth[v, u]
             if not z > 0:
                 continue
-            x, y, z = moved(pose, (z * (u - cx) / fx, z * (v - cy) / fy, z))
-            spans = _span(x / voxel_m), _span(y / voxel_m), _span(z / voxel_m)
-            if spans == last:
-                continue
-            last = spans
-            for i in range(*spans[0]):
-                for j in range(*spans[1]):
-                    for k in range(*spans[2]):
-                        key = (i << _BITS | j) << _BITS | k
-                        slot = np.uint64(key) % np.uint64(4093)
-                        if recent[slot] != key:
-                            recent[slot], keys[count] = key, key
+            x, y, z = moved(to_voxels, (z * (u - cx) * per_fx, z * slope_v, z))
+            (i0, i1), (j0, j1), (k0, k1) = _span(x), _span(y), _span(z)
+            box = ((i0 + i1) * 1_000_003 + j0 + j1) * 1_000_033 + k0 + k1
+            slot = (box * 0x9E3779B1 >> 16) & 4095
+            if recent[slot] != box:
+                recent[slot] = box
+                for i in range(i0, i1 + 1):
+                    for j in range(j0, j1 + 1):
+                        for k in range(k0, k1 + 1):
+                            keys[count] = (i << _BITS | j) << _BITS | k
                             count += 1
     return keys[:count]
 
 
 @kernel
 def _span(voxel: float) -> tuple[int, int]:
-    """Along one axis, the range of the blocks that hold the two voxels on each side."""
-    at = min(max(voxel / SIDE + _HALF, 2), 2 * _HALF - 2)
-    return int(at - 1 / SIDE), int(at + 2 / SIDE) + 1
+    """Along one axis, the first and last block that hold the two voxels on each side."""
+    index = int(min(max(voxel + SIDE * _HALF, 2 * SIDE), SIDE * (2 * _HALF - 2)))
+    return (index - 1) // SIDE, (index + 2) // SIDE
 
 
 @kernel
