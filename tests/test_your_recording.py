@@ -11,7 +11,7 @@ from rclpy.action import ActionClient
 
 from benchmarks import lounge
 from benchmarks.rig import ROOT, Rig
-from benchmarks.robot import answer
+from benchmarks.robot import Search, answer
 from focal_ros.action import FindView
 from focal_ros.cli.main import main
 from focal_ros.geometry import Pinhole
@@ -53,5 +53,5 @@ def test_the_pages_commands_run(data, tmp_path, monkeypatch):
         rig.wait_for(client.server_is_ready, "the action server", 600)
         rig.wait_for(lambda: rig.node.count_publishers("/image"), "the camera")
         goal = FindView.Goal(**yaml.safe_load(fields), max_views=4)
-        result = answer(rig, answer(rig, client.send_goal_async, goal).get_result_async).result
+        result = Search(rig, answer(rig, client.send_goal_async, goal)).result()
         assert result.outcome == FindView.Result.DRY_RUN and result.planned, result.message

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -19,10 +20,14 @@ from focal_ros.io.frame import Frame
 from focal_ros.io.images import write_image
 from focal_ros.nodes.parameters import Parameters
 from focal_ros.recordings.evaluation import methods
+from focal_ros.recordings.evaluation.annotations import read_annotations
+from focal_ros.recordings.evaluation.inputs import Inputs
 from focal_ros.recordings.evaluation.run import parameter_file
 from focal_ros.recordings.evaluation.stretches import Stretches
 from focal_ros.recordings.frames import RecordedFrame
+from focal_ros.recordings.sources import find_sources
 from focal_ros.settings.canonicalizer import NodeSettings, StreamSettings
+from focal_ros.settings.evaluate import EvaluateSettings
 from tests.recordings import test_bag_rigs as bags
 from tests.settings.test_settings import parse
 
@@ -166,14 +171,37 @@ def test_harm_is_said_and_tuning_avoids_it(evaluate, tmp_path):
 
 def test_a_stress_test_says_what_it_is_and_confidence_is_no_gain(evaluate, tmp_path):
     folder = photo_set(tmp_path, turned=False)[0]
-    words = (folder, "--no-tune", "--frames", 4, "--sure-score", 0.3)
+    words = (folder, "--no-tune", "--frames", 2, "--sure-score", 0.3)
     report = evaluate(tmp_path / "out", "surer_in_light", *words)
-    assert report["verdict"].startswith("A stress test, not accuracy") and report["frames"] == 4
+    assert report["verdict"].startswith("A stress test, not accuracy") and report["frames"] == 2
     dark = report["conditions"]["darkened"]
     assert dark["as_recorded"]["ap50"] == dark["auto_levels"]["ap50"] == 1
     report = evaluate(tmp_path / "out", "upright_only", *words)
     turned = report["conditions"]["turned"]
     assert (turned["as_recorded"]["ap50"], turned["canonical"]["ap50"]) == (0, 1)
+
+
+def test_a_recording_that_is_upside_down_is_no_reference(evaluate, tmp_path):
+    words = (photo_set(tmp_path, turned=True)[0], "--no-tune", "--frames", 1)
+    report = evaluate(tmp_path / "out", "upside_down_only", *words)
+    assert report["outcome"] == "no_reference" and "harm" not in report["verdict"]
+
+
+def test_a_longer_bag_takes_no_more_memory(tmp_path):
+    def peak_bytes(count):
+        timed = [(t, "/image", bags.image(t, PHOTOS[0])) for t in np.arange(count) / 5]
+        sources = find_sources([bags.write(tmp_path / str(count), timed)])
+        images = [{"file_name": str(count), "frame": count - 1}]
+        entries = read_annotations(annotate(tmp_path / "coco.json", images, [BOX]))
+        tracemalloc.start()
+        try:
+            (chosen,) = Inputs(sources, entries, EvaluateSettings())
+            assert [one.index for one in chosen.before] == [*range(count - 6, count - 1)]
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    assert peak_bytes(400) < 1.5 * peak_bytes(40)
 
 
 def test_a_bags_annotated_frames_follow_gravity_and_one_view_proves_nothing(evaluate, tmp_path):

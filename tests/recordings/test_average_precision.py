@@ -71,23 +71,27 @@ def read(tmp_path, *images, boxes=(BOX,)):
 
 
 def test_a_photo_is_found_by_the_end_of_its_path(tmp_path):
-    left, right = (Source(Path(side, "1.png"), "photo", Path("1")) for side in ("left", "right"))
+    left, right = (Source(Path(side, "é.png"), "photo", Path("1")) for side in ("left", "right"))
     cameras = {left: [""], right: [""]}
-    entries = read(tmp_path, {"file_name": "C:\\run\\Right\\1.PNG"}, {"file_name": "left/1.png"})
+    entries = read(
+        tmp_path, {"file_name": "C:\\run\\Right\\E\u0301.PNG"}, {"file_name": "left/é.png"}
+    )
     found = {key[0]: entry for key, entry in assign(entries, cameras).items()}
     assert found[right].truth.boxes.tolist() == [[1, 2, 31, 42]] and not found[left].truth.names
     with pytest.raises(FocalError, match="may be left"):
-        assign(read(tmp_path, {"file_name": "1.png"}), cameras)
+        assign(read(tmp_path, {"file_name": "é.png"}), cameras)
 
 
 def test_a_recordings_frames_are_found_by_number_or_stamp(tmp_path):
     cameras = {Source(Path("drive"), "bag", Path("drive")): ["/cam"]}
     names = ("frame_000000.png", "frame_000007.png", "1700000000000000000.png")
     entries = read(
-        tmp_path, *({"file_name": name} for name in names), {"file_name": "x", "frame": 3}
+        tmp_path,
+        *({"file_name": name} for name in names),
+        *({"file_name": name, "frame": 3 + len(name)} for name in ("drive", "other.mp4")),
     )
     assert [key[2:] for key in assign(entries, cameras)] == [
-        *(("frame", 0), ("frame", 7), ("stamp", 17 * 10**17), ("frame", 3))
+        *(("frame", 0), ("frame", 7), ("stamp", 17 * 10**17), ("frame", 8))
     ]
     with pytest.raises(FocalError, match="from 0 or from 1"):
         assign(entries[1:], cameras)

@@ -1,6 +1,7 @@
 """A COCO annotation file, and which frame each of its images is."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from pydantic import AliasChoices, BaseModel, BeforeValidator, Field, FiniteFloa
 
 from focal_ros.errors import FocalError
 from focal_ros.io.files import read_text
+from focal_ros.io.images import IMAGE_SUFFIXES
 from focal_ros.recordings.evaluation.precision import Truth
 from focal_ros.recordings.sources import Source
 
@@ -67,7 +69,7 @@ def read_annotations(path: Path) -> list[Entry]:
     except ValidationError as error:
         problem = error.errors()[0]
         where = "".join(f"[{part!r}]" for part in problem["loc"])
-        raise refusal(f"is not in COCO's format: {where} {problem['msg']}") from None
+        raise refusal(f"is not in COCO's format: {problem['msg']} {where}".strip()) from None
     names = {one.id: one.name.strip() for one in file.categories}
     boxes: dict[int | str, list[_Box]] = {one.id: [] for one in file.images}
     if len(names) < len(file.categories) or len(boxes) < len(file.images):
@@ -96,12 +98,13 @@ def assign(entries: Sequence[Entry], cameras: dict[Source, list[str]]) -> dict[F
     by_name = defaultdict(list)
     for source in cameras:
         by_name[_parts(source.path)[-1]].append(source)
-    lone = next(iter(cameras)) if len(cameras) == 1 else None
+    # The images of a lone recording may be named as the files that were exported from it.
+    lone = next((one for one in cameras if len(cameras) == 1 and one.kind != "photo"), None)
     claims = defaultdict(list)
     for entry in entries:
         image, parts = entry.image, _parts(entry.image.file_name)
         fits = {source: _shared(parts, source) for source in by_name.get(parts[-1], ())}
-        if lone and lone.kind != "photo":
+        if lone and _is_exported(image):
             fits = fits or {lone: 0}
         best = [source for source, fit in fits.items() if fit == max(fits.values())]
         if len(best) > 1:
@@ -110,8 +113,8 @@ def assign(entries: Sequence[Entry], cameras: dict[Source, list[str]]) -> dict[F
             )
         for source in best:
             claims[_key(image, source, cameras[source])].append((fits[source], entry))
-    if lone and lone.kind != "photo":
-        _check_numbering(entries)
+    if lone:
+        _check_exported([entry.image for entry in entries if _is_exported(entry.image)])
     assigned = {}
     for key, rivals in claims.items():
         rivals.sort(key=lambda one: -one[0])
@@ -145,9 +148,18 @@ def _key(image: Image, source: Source, cameras: list[str]) -> FrameKey:
     return source, camera, "stamp" if _is_stamp(digits) else "frame", int(digits)
 
 
-def _check_numbering(entries: Sequence[Entry]) -> None:
-    """CVAT numbers a video's frames from 0, and FFmpeg from 1."""
-    images = (one.image for one in entries if one.image.frame is one.image.stamp_ns is None)
+def _is_exported(image: Image) -> bool:
+    return Path(_parts(image.file_name)[-1]).suffix in IMAGE_SUFFIXES
+
+
+def _check_exported(exported: Sequence[Image]) -> None:
+    if len({_parts(one.file_name)[:-1] for one in exported if not one.topic}) > 1:
+        raise FocalError(
+            "the annotations' images are in several folders, and may be of several recordings; "
+            "give each its recording's name as `file_name`, and a `frame`"
+        )
+    # CVAT numbers a video's frames from 0, and FFmpeg from 1.
+    images = (one for one in exported if one.frame is one.stamp_ns is None)
     numbers = [
         int(digits) for digits in map(_number_in, images) if digits and not _is_stamp(digits)
     ]
@@ -168,9 +180,9 @@ def _is_stamp(digits: str) -> bool:
 
 
 def _parts(path: str | Path) -> tuple[str, ...]:
-    """With either kind of slash, and in any letter case."""
+    """With either kind of slash, in any letter case, and with accents as macOS stores them."""
     text = str(path.absolute()) if isinstance(path, Path) else path.strip()
-    return PureWindowsPath(text.casefold()).parts or ("",)
+    return PureWindowsPath(unicodedata.normalize("NFC", text).casefold()).parts or ("",)
 
 
 def _shared(parts: tuple[str, ...], source: Source) -> int:

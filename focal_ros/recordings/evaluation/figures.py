@@ -9,6 +9,7 @@ from focal_ros.arrays import Floats
 from focal_ros.recordings.evaluation.methods import AS_RECORDED, GIVEN, RIVALS
 from focal_ros.recordings.evaluation.precision import OVERLAPS, average_precision
 from focal_ros.recordings.evaluation.samples import Outcome, Sample
+from focal_ros.recordings.evaluation.stress import UNTOUCHED
 
 CANONICAL = "canonical"
 METHODS = (AS_RECORDED, CANONICAL, *RIVALS)
@@ -25,8 +26,11 @@ _LEAST_GAIN = 0.005
 class Figures:
     """Each half of the stretches is scored with the settings that did best on the other half."""
 
-    def __init__(self, samples: Sequence[Sample], tried: Sequence[str]) -> None:
-        self.samples, self._tried = samples, tried
+    def __init__(self, samples: Sequence[Sample], tried: Sequence[str], stress: bool) -> None:
+        self.samples, self._tried, self.stress = samples, tried, stress
+        # Agreement with a recording that is upside down would count its correction as harm.
+        given = [one.outcomes[GIVEN].decided for one in samples if one.condition == UNTOUCHED]
+        self.has_reference = not stress or np.mean([one["changed"] for one in given]) <= 0.5
         numbers = np.unique([one.stretch for one in samples], return_inverse=True)[1]
         self.stretches = min(int(numbers.max()) + 1, _MAX_STRETCHES)
         self._groups = numbers * self.stretches // (numbers.max() + 1)
@@ -85,7 +89,8 @@ class Figures:
     def _choose(self, part: int) -> str:
         aps = {name: np.nan_to_num(self._tuning[name][part]) for name in self._tried}
         aps[GIVEN] += _MARGIN
-        return max(aps, key=aps.__getitem__) if self.stretches >= MIN_STRETCHES else GIVEN
+        can_tell = self.has_reference and self.stretches >= MIN_STRETCHES
+        return max(aps, key=aps.__getitem__) if can_tell else GIVEN
 
     def _ap(
         self, method: str, weights: Floats, rows: Sequence[int] = (), overlaps: Sequence[int] = (0,)
@@ -119,6 +124,7 @@ def verdict(report: dict[str, Any]) -> str:
     opening = {
         "gain": "focal_ros holds up better" if stress else "focal_ros helps this detector",
         "no_gain": "focal_ros does not help here, with no clear gain",
+        "no_reference": "nothing can be told, since most frames look turned or badly lit already",
         "harm": "focal_ros does harm here",
         "too_little_data": f"too little data to tell ({stretches} of {MIN_STRETCHES} stretches)",
     }[report["outcome"]]
@@ -126,13 +132,14 @@ def verdict(report: dict[str, Any]) -> str:
     gain = signed(report[CANONICAL]["ap50_gain"])
     line = f"{opening}: {measure} goes from {before:.3f} to {after:.3f}, {gain}."
     for rival in RIVALS:
-        if judge(report[rival]["ap50_over_canonical"], stretches) == "gain":
+        is_better = judge(report[rival]["ap50_over_canonical"], stretches) == "gain"
+        if is_better and report["outcome"] != "no_reference":
             line += f" The rival {TITLES[rival]} does better: {report[rival]['ap50']:.3f}."
     if not stress:
         return line.replace("too little", "Too little", 1)
     if changed := report["changed_frames"]:
         line += (
-            f" It changes {changed} of the {report['frames']} untouched frames; "
+            f" focal_ros changes {changed} of the {report['frames']} untouched frames; "
             "only annotations can tell whether that helps."
         )
     return f"A stress test, not accuracy. Under known turns and light, {line}"

@@ -1,6 +1,7 @@
 """Average precision as COCO defines it, for many resamplings of the frames at once."""
 
 import io
+import unicodedata
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
@@ -21,7 +22,8 @@ OVERLAPS = range(len(_COCO.iouThrs))  # IoU 0.5, 0.55, ... 0.95
 @lru_cache(maxsize=2**16)
 def class_key(name: str) -> str:
     """`Dining_Table` and `diningtable` are one class."""
-    return "".join(letter for letter in name.casefold() if letter not in " \t_-")
+    letters = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(one for one in letters if one.isprintable() and one not in " _-")
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,7 +46,7 @@ def evaluate(
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryFile(dir=folder) as spool:
         sampler = Sampler(detector, Methods(detector, tried), settings, spool)
-        figures = Figures(sampler(inputs), list(tried))
+        figures = Figures(sampler(inputs), list(tried), stress=annotations is None)
         if unmatched := check_classes(sampler.named, inputs.classes):
             inputs.notes.append(
                 f"the detector never names {len(unmatched)} annotated classes, which so score 0 "
@@ -59,7 +59,7 @@ def evaluate(
             and set(detector.classes) == set(inputs.classes)
         ):
             best = best.changed(detector_classes=detector.classes)  # the annotations gave them
-        report = _report(figures, annotations is None) | {
+        report = _report(figures) | {
             "detector": settings.detector,
             "detector_runs": detector.runs,
             "settings_yaml": parameter_file(best),
@@ -119,24 +119,25 @@ def _check(settings: EvaluateSettings, folder: Path, annotations: Path | None) -
         )
 
 
-def _report(figures: Figures, stress: bool) -> dict[str, Any]:
+def _report(figures: Figures) -> dict[str, Any]:
     timeline = []
     for index, sample in enumerate(figures.samples):
         if sample.condition == UNTOUCHED:
             decided = figures.outcome(index, CANONICAL).decided
             timeline.append(sample.where | decided | {"ap50_gain": figures.frame_gain(index)})
     table = figures.table()
+    outcome = judge(table[CANONICAL]["ap50_gain"], figures.stretches)
     report = {
         "version": 1,
         "verdict": "",
-        "outcome": judge(table[CANONICAL]["ap50_gain"], figures.stretches),
-        "measure": "agreement" if stress else "accuracy",
+        "outcome": outcome if figures.has_reference else "no_reference",
+        "measure": "agreement" if figures.stress else "accuracy",
         "frames": len(timeline),
         "changed_frames": sum(one["changed"] for one in timeline),
         "stretches": figures.stretches,
         **table,
     }
-    if stress:
+    if figures.stress:
         conditions = dict.fromkeys(one.condition for one in figures.samples)
         report["conditions"] = {name: figures.table(name) for name in conditions}
     return report | {"verdict": verdict(report), "tuning": figures.tuning(), "timeline": timeline}

@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from focal_ros.arrays import Size
 from focal_ros.canonicalizer.decision import Decision
+from focal_ros.canonicalizer.rotation.transform import difference_deg
 from focal_ros.errors import FocalError
 from focal_ros.io.codecs import encode
 from focal_ros.io.frame import Frame
@@ -24,6 +25,7 @@ from focal_ros.settings.evaluate import EvaluateSettings
 from focal_ros.stream import Stream
 
 _PICTURE_SIDE = 480
+_LEVEL_DEG = 5  # a smaller turn is not counted as a change
 _DRAWN = 15  # boxes on a picture
 _LOGGED_EVERY_S = 15  # progress, where it goes to a file
 
@@ -38,7 +40,8 @@ class Outcome:
     @property
     def decided(self) -> dict[str, Any]:
         one = self.decision or Decision()
-        return {"changed": not one.correction.is_identity} | one.record()
+        turned = abs(difference_deg(one.rotation_deg, 0)) > _LEVEL_DEG
+        return {"changed": turned or not one.lighting.is_identity} | one.record()
 
 
 @dataclass(frozen=True, eq=False)
