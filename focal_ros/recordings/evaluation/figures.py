@@ -126,7 +126,7 @@ def verdict(report: dict[str, Any]) -> str:
         "no_gain": "focal_ros does not help here, with no clear gain",
         "no_reference": "nothing can be told, since most frames look turned or badly lit already",
         "harm": "focal_ros does harm here",
-        "too_little_data": f"too little data to tell ({stretches} of {MIN_STRETCHES} stretches)",
+        "too_little_data": f"too little data to tell (under {MIN_STRETCHES} stretches)",
     }[report["outcome"]]
     before, after = (report[method]["ap50"] for method in (AS_RECORDED, CANONICAL))
     gain = signed(report[CANONICAL]["ap50_gain"])
