@@ -83,4 +83,5 @@ def test_every_link_in_the_docs_leads_to_a_file():
 def test_the_examples_of_extending_run():
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.DOTALL)
     exec("\n".join(blocks), names := {"__name__": __name__})
-    assert names["ours"].energy is names["energy"]
+    photo = [names["data"].coffee()]
+    assert names["ours"].energy(photo) == names["energy"](photo)

@@ -277,9 +277,9 @@ def test_frames_that_a_recorder_dropped_are_no_damage(tmp_path):
 
 
 def test_times_that_repeat_restart_or_are_absent_are_made_to_rise():
-    times = RisingTimes(Fraction(1, 1000))
+    rising = RisingTimes(Fraction(1, 1000))
     times = [5000, 5040, 5040, 5120, None, 0, 40]
-    assert [times.place(t, 40) for t in times] == [5000, 5040, 5041, 5120, 5160, 5200, 5240]
+    assert [rising.place(t, 40) for t in times] == [5000, 5040, 5041, 5120, 5160, 5200, 5240]
 
 
 def test_what_is_no_video_is_refused_and_an_interrupt_leaves_nothing(tmp_path):

@@ -15,6 +15,7 @@ _QUARTER_TURNS = {
     180: cv2.ROTATE_180,
     270: cv2.ROTATE_90_CLOCKWISE,
 }
+_QUARTER_MATRICES = [np.linalg.matrix_power([[0, 1], [-1, 0]], k) for k in range(5)]
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,10 @@ class Rotation(Geometric):
         quarters = round(self.degrees / 90)
         rest = math.radians(self.degrees - 90 * quarters)
         cos, sin, aspect = math.cos(rest), math.sin(rest), self.pixel_aspect
-        quarter = np.linalg.matrix_power(np.array([[0, 1], [-1, 0]]), quarters)
         matrix = np.eye(3)
-        matrix[:2, :2] = quarter @ [[cos, sin / aspect], [-sin * aspect, cos]] + 0.0
+        matrix[:2, :2] = (
+            _QUARTER_MATRICES[quarters] @ [[cos, sin / aspect], [-sin * aspect, cos]] + 0.0
+        )
         centre_in, centre_out = (np.array([size, self.output_size(size)]) - 1) / 2
         matrix[:2, 2] = centre_out - matrix[:2, :2] @ centre_in
         return matrix
