@@ -2,6 +2,7 @@
 
 import argparse
 import shutil
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from focal_ros.canonicalizer.rotation.system1 import Gate
 from focal_ros.cli.options import read_settings
 from focal_ros.errors import FocalError
 from focal_ros.hub import clip_folder, model_folder
+from focal_ros.plugins import is_plugin
 from focal_ros.settings.canonicalizer import CanonicalizerSettings
 
 
@@ -27,6 +29,10 @@ def run(arguments: argparse.Namespace) -> int:
     }
     if settings.diffusion_model:
         folders["diffusion_model"] = model_folder(settings.diffusion_model, [])
+    if settings.detector and not (
+        is_plugin(settings.detector) or Path(settings.detector).is_file()
+    ):
+        folders["detector"] = model_folder(settings.detector, [])
     print("Ready for use with no network." + (" Settings for the copies:" if out else ""))
     for name, folder in folders.items():
         print(f"{name}: {shutil.copytree(folder, out / name) if out else folder}")

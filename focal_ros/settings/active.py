@@ -61,7 +61,7 @@ class ActiveVisionSettings(SearchSettings):
     scene: str = ""
     """Splat file or scene description of the place, for rehearsals and the `scene` mover."""
     scene_frame: str = Field("world", min_length=1)
-    """The frame of `scene`'s coordinates."""
+    """The frame of `scene`'s coordinates. A captured scene also states its own."""
     camera_timeout_s: float = Field(3.0, ge=0.05, le=600)
     """How long to wait for a frame taken after the camera settled."""
     mover_timeout_s: float = Field(5.0, ge=0.05, le=600)

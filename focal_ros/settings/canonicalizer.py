@@ -5,12 +5,12 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from focal_ros.arrays import MAX_PIXELS, Size
 from focal_ros.errors import FocalError
 from focal_ros.settings.energy import EnergySettings
 from focal_ros.settings.model import DeviceSettings
 
 CONFIDENCE = 0.8
+_MAX_SIDE = 8192
 
 
 class GateSettings(DeviceSettings):
@@ -50,7 +50,7 @@ class CanonicalizerSettings(GateSettings, EnergySettings):
         return not self.chosen.isdisjoint(("rotation", "roll"))
 
     @property
-    def fixed_size(self) -> Size | None:
+    def fixed_size(self) -> tuple[int, int] | None:
         """`output_size`, as numbers."""
         width, _, height = self.output_size.partition("x")
         return (int(width), int(height)) if width else None
@@ -72,8 +72,8 @@ class CanonicalizerSettings(GateSettings, EnergySettings):
     def _width_by_height(cls, value: Any) -> str:
         text = "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value).lower()
         sides = re.fullmatch(r"([1-9]\d{0,8}) *x *([1-9]\d{0,8})", text, re.ASCII)
-        if text and not (sides and int(sides[1]) * int(sides[2]) <= MAX_PIXELS):
-            raise ValueError(f"expected WIDTHxHEIGHT, such as 640x480, up to {MAX_PIXELS} pixels")
+        if text and not (sides and max(map(int, sides.groups())) <= _MAX_SIDE):
+            raise ValueError(f"expected WIDTHxHEIGHT, such as 640x480, up to {_MAX_SIDE} a side")
         return text
 
 

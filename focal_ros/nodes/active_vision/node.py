@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,6 @@ from std_msgs.msg import Header
 from visualization_msgs.msg import MarkerArray
 
 from focal_ros.action import FindView
-from focal_ros.active.camera import Camera, Frame
 from focal_ros.active.finder import ViewFinder
 from focal_ros.active.goal import Goal, Outcome
 from focal_ros.active.robot.camera import RobotCamera
@@ -140,15 +139,19 @@ class ActiveVision(Node):
             return Result(Outcome.CANCELED, "canceled")
         request, settings = job.handle.request, self._settings
         goal = goal_of(request)
-        job.robot = self._robot(goal, request.frame_id) if self._robot else None
-        stand_in: Callable[[Frame], Camera] | None = None
-        camera: Camera | None = job.robot
-        if request.rehearse or camera is None:
-            if self._virtual is None:
+        virtual = None
+        if request.rehearse or not self._robot:
+            if not (virtual := self._virtual):
                 raise FocalError("a rehearsal needs the node's `scene` parameter")
-            if request.frame_id != settings.scene_frame:
-                raise FocalError(f"frame_id must be the scene's frame, '{settings.scene_frame}'")
-            camera, stand_in = (camera, self._virtual.like) if camera else (self._virtual, None)
+            scene = virtual.scene
+            if request.frame_id not in (settings.scene_frame, scene.frame_id):
+                frame = scene.frame_id or settings.scene_frame
+                raise FocalError(f"frame_id must be the scene's frame, '{frame}'")
+            if scene.frame_id and request.up == FindView.Goal().up:  # a capture has measured it
+                goal = replace(goal, up=scene.up)
+        job.robot = self._robot(goal, request.frame_id) if self._robot else None
+        camera, stand_in = job.robot or virtual, virtual.like if virtual and job.robot else None
+        assert camera
         report = partial(self._report, job, goal)
         result = self._finder(camera, goal, report, stand_in=stand_in, dry_run=request.dry_run)
         if result.views:
