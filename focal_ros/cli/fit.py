@@ -22,7 +22,7 @@ from focal_ros.settings.fit import FitSettings
 from focal_ros.training.orientation.examples import QUICK, THOROUGH, collect
 from focal_ros.training.orientation.fit import fit_head
 from focal_ros.training.orientation.frames import FrameSelection, held_out
-from focal_ros.training.orientation.scores import Score, score
+from focal_ros.training.orientation.scores import TurnScore, score
 
 _EVERY_S = 0.09  # closer frames are not even converted
 _CHECKED_FRAMES, _MOST_CONTRADICTED = 16, 0.3  # a head is sure and wrong far more rarely
@@ -125,7 +125,7 @@ def _contradicted(selection: FrameSelection, settings: FitSettings) -> list[Sour
     return found
 
 
-def _advice(old: Score | None, new: Score | None, out: Path, from_scratch: bool) -> str:
+def _advice(old: TurnScore | None, new: TurnScore | None, out: Path, from_scratch: bool) -> str:
     if not (old and new):
         cause = "the present head is another backbone's" if new else "too few distinct frames"
         return f"no comparison was made ({cause}); try the new head with --head {out}"

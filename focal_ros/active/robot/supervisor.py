@@ -15,7 +15,7 @@ from focal_ros.active.robot.images import ImageMonitor
 from focal_ros.active.robot.joints import JointWatch
 from focal_ros.active.robot.mover import Move, Mover, Status
 from focal_ros.active.robot.sensors import Poller, Sensors, is_jump
-from focal_ros.active.robot.track import Sample, Track
+from focal_ros.active.robot.track import PoseSample, Track
 from focal_ros.active.space import PoseSpace
 from focal_ros.arrays import Floats
 from focal_ros.errors import FocalError
@@ -34,9 +34,9 @@ class _Command:
     """A command that may still act. Times are on the wall clock, unless they are stamps."""
 
     sent: Move
-    start: Sample
+    start: PoseSample
     sent_s: float
-    progress: Sample  # the last that was measurably away from the one before
+    progress: PoseSample  # the last that was measurably away from the one before
     dead_time_s: float | None = None  # until the first motion; None while there has been none
     feedback: tuple[int, float] = (0, -math.inf)  # the count so far, and when it last grew
     driven_stamp_s: float = -math.inf  # of the last velocity that was not zero
@@ -160,11 +160,11 @@ class Supervisor:
         except FocalError:  # counts as silence
             return
         sample, samples = (
-            Sample(stamp_ns / 1e9, self._sensors.monotonic(), pose),
+            PoseSample(stamp_ns / 1e9, self._sensors.monotonic(), pose),
             self.track.samples,
         )
         if not samples:  # its age is unknown
-            self.track.add(Sample(sample.stamp_s, -math.inf, pose))
+            self.track.add(PoseSample(sample.stamp_s, -math.inf, pose))
         elif step_s := sample.stamp_s - (last := samples[-1]).stamp_s:
             jumped = is_jump(step_s, sample.heard_s - last.heard_s)
             if jumped:

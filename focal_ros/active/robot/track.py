@@ -16,7 +16,7 @@ _PROGRESS = 0.01  # metres and radians, beyond the noise
 
 
 @dataclass(frozen=True)
-class Sample:
+class PoseSample:
     stamp_s: float
     heard_s: float  # on the wall clock
     pose: Floats
@@ -26,13 +26,13 @@ class Track:
     """Pairs are (metres, radians). `noise` is the RMS scatter of poses at rest."""
 
     def __init__(self, settle_s: float, tolerances: Floats) -> None:
-        self.samples: list[Sample] = []
+        self.samples: list[PoseSample] = []
         self.noise: Floats = np.zeros(2)
         self._settle_s, self._tolerances = settle_s, tolerances
         self._creep = np.minimum(tolerances / 10, _CREEP)
 
     @property
-    def newest(self) -> Sample:
+    def newest(self) -> PoseSample:
         return self.samples[-1]
 
     @property
@@ -40,11 +40,11 @@ class Track:
         """How long rest must last. Noise hides slow motion, so it takes a longer look."""
         return self._settle_s * float(np.clip((self.noise / self._creep).max(), 1, 3))
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: PoseSample) -> None:
         self.samples.append(sample)
         del self.samples[:-MAX_SAMPLES]
 
-    def since(self, stamp_s: float) -> list[Sample]:
+    def since(self, stamp_s: float) -> list[PoseSample]:
         return self.samples[bisect.bisect_left(self.samples, stamp_s, key=lambda s: s.stamp_s) :]
 
     def has_left(self, pose: Floats) -> bool:
@@ -66,7 +66,7 @@ class Track:
             return True
         return bool((_fit(samples)[0] > 1e-4 + 1.5 * self._drift_noise(samples)).any())
 
-    def _drift_noise(self, samples: list[Sample]) -> Floats:
+    def _drift_noise(self, samples: list[PoseSample]) -> Floats:
         """The RMS drift of a line through as many samples of pure noise."""
         return self.noise * np.sqrt(12 / len(samples))
 
@@ -80,7 +80,7 @@ class Track:
         self.noise = scatter
         return True
 
-    def _window(self, since_s: float, length_s: float) -> list[Sample]:
+    def _window(self, since_s: float, length_s: float) -> list[PoseSample]:
         """The fewest newest samples that span `length_s`; none if there are not enough."""
         samples = self.since(since_s)
         if len(samples) < _FEWEST or samples[-1].stamp_s - samples[0].stamp_s < length_s:
@@ -88,7 +88,7 @@ class Track:
         return samples[-max(len(self.since(samples[-1].stamp_s - length_s)) + 1, _FEWEST) :]
 
 
-def _fit(samples: list[Sample]) -> tuple[Floats, Floats]:
+def _fit(samples: list[PoseSample]) -> tuple[Floats, Floats]:
     """How far a steady motion through the samples goes, and their RMS scatter about it."""
     poses = np.array([sample.pose for sample in samples])
     turns = Rotation.from_matrix(poses[-1, :3, :3].T @ poses[:, :3, :3]).as_rotvec()

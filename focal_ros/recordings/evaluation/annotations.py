@@ -55,12 +55,12 @@ class _File(BaseModel):
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class AnnotatedImage:
     image: Image
     truth: Truth
 
 
-def read_annotations(path: Path) -> list[Entry]:
+def read_annotations(path: Path) -> list[AnnotatedImage]:
     def refusal(cause: str) -> FocalError:
         return FocalError(f"annotation file {path} {cause}")
 
@@ -90,10 +90,12 @@ def read_annotations(path: Path) -> list[Entry]:
         corners[:, 2:] += corners[:, :2]
         return Truth(corners, [names[box.category_id] for box in own], [b.iscrowd for b in own])
 
-    return [Entry(image, truth(boxes[image.id])) for image in file.images]
+    return [AnnotatedImage(image, truth(boxes[image.id])) for image in file.images]
 
 
-def assign(entries: Sequence[Entry], cameras: dict[Source, list[str]]) -> dict[FrameKey, Entry]:
+def assign(
+    entries: Sequence[AnnotatedImage], cameras: dict[Source, list[str]]
+) -> dict[FrameKey, AnnotatedImage]:
     """By `frame_keys`. Entries for no input are left out."""
     by_name = defaultdict(list)
     for source in cameras:

@@ -8,7 +8,7 @@ import numpy as np
 from focal_ros.arrays import Floats
 from focal_ros.recordings.evaluation.methods import AS_RECORDED, GIVEN, RIVALS
 from focal_ros.recordings.evaluation.precision import OVERLAPS, average_precision
-from focal_ros.recordings.evaluation.samples import Outcome, Sample
+from focal_ros.recordings.evaluation.samples import MethodResult, Sample
 from focal_ros.recordings.evaluation.stress import UNTOUCHED
 
 CANONICAL = "canonical"
@@ -43,7 +43,7 @@ class Figures:
         drawn = np.random.default_rng(0).multinomial(self.stretches, evenly, _RESAMPLINGS)
         self._weights = np.vstack([parts[0], drawn])
 
-    def outcome(self, index: int, method: str) -> Outcome:
+    def outcome(self, index: int, method: str) -> MethodResult:
         return self.samples[index].outcomes[self._used[index] if method == CANONICAL else method]
 
     def table(self, condition: str | None = None) -> dict[str, Any]:
@@ -107,7 +107,7 @@ class Figures:
         return {"value": _number(values[0]), "interval": interval}
 
 
-def judge(gain: dict[str, Any], stretches: int) -> str:
+def outcome_of(gain: dict[str, Any], stretches: int) -> str:
     """`gain`, `harm`, `no_gain`, or `too_little_data`."""
     if stretches < MIN_STRETCHES or not gain["interval"]:
         return "too_little_data"
@@ -132,7 +132,7 @@ def verdict(report: dict[str, Any]) -> str:
     gain = signed(report[CANONICAL]["ap50_gain"])
     line = f"{opening}: {measure} goes from {before:.3f} to {after:.3f}, {gain}."
     for rival in RIVALS:
-        is_better = judge(report[rival]["ap50_over_canonical"], stretches) == "gain"
+        is_better = outcome_of(report[rival]["ap50_over_canonical"], stretches) == "gain"
         if is_better and report["outcome"] != "no_reference":
             line += f" The rival {TITLES[rival]} does better: {report[rival]['ap50']:.3f}."
     if not stress:

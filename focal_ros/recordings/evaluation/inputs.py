@@ -11,7 +11,7 @@ import numpy as np
 
 from focal_ros.errors import FocalError
 from focal_ros.recordings.bags.messages import read_bag
-from focal_ros.recordings.evaluation.annotations import Entry, FrameKey, assign, frame_keys
+from focal_ros.recordings.evaluation.annotations import AnnotatedImage, FrameKey, assign, frame_keys
 from focal_ros.recordings.evaluation.precision import Truth
 from focal_ros.recordings.frames import BagFrames, RecordedFrame, Spacing, read_frames
 from focal_ros.recordings.sources import Source
@@ -34,7 +34,7 @@ class Inputs:
     def __init__(
         self,
         sources: Sequence[Source],
-        entries: Sequence[Entry] | None,
+        entries: Sequence[AnnotatedImage] | None,
         settings: EvaluateSettings,
         topics: Collection[str] = (),
     ) -> None:
@@ -110,18 +110,20 @@ class Inputs:
             self.up_from = self.up_from or next(filter(None, ups), "")
             return {one.images[0]: frames.counts[one.images[0]] for one in frames.cameras}
 
-    def _spread(self, counts: dict[Source, dict[str, int]]) -> dict[FrameKey, Entry | None]:
+    def _spread(
+        self, counts: dict[Source, dict[str, int]]
+    ) -> dict[FrameKey, AnnotatedImage | None]:
         cameras = [(source, camera) for source, own in counts.items() for camera in own]
         starts = np.cumsum([0, *(counts[source][camera] for source, camera in cameras)])
-        wanted: dict[FrameKey, Entry | None] = {}
+        wanted: dict[FrameKey, AnnotatedImage | None] = {}
         for place in _evenly(starts[-1], self._settings.frames or STRESSED_FRAMES):
             which = np.searchsorted(starts, place, "right") - 1
             wanted[frame_keys(*cameras[which], int(place - starts[which]), None)[0]] = None
         return wanted
 
     def _annotated(
-        self, entries: Sequence[Entry], counts: dict[Source, dict[str, int]]
-    ) -> dict[FrameKey, Entry | None]:
+        self, entries: Sequence[AnnotatedImage], counts: dict[Source, dict[str, int]]
+    ) -> dict[FrameKey, AnnotatedImage | None]:
         assigned = list(assign(entries, {one: list(own) for one, own in counts.items()}).items())
         if not assigned:
             raise FocalError(self._no_match)

@@ -11,7 +11,7 @@ from focal_ros.errors import FocalError
 from focal_ros.io.files import whole_file
 from focal_ros.models.detectors import load_detector
 from focal_ros.recordings.evaluation.annotations import read_annotations
-from focal_ros.recordings.evaluation.figures import CANONICAL, Figures, judge, verdict
+from focal_ros.recordings.evaluation.figures import CANONICAL, Figures, outcome_of, verdict
 from focal_ros.recordings.evaluation.inputs import Inputs
 from focal_ros.recordings.evaluation.methods import Methods, Remembered, candidates
 from focal_ros.recordings.evaluation.page import page
@@ -126,7 +126,7 @@ def _report(figures: Figures) -> dict[str, Any]:
             decided = figures.outcome(index, CANONICAL).decided
             timeline.append(sample.where | decided | {"ap50_gain": figures.frame_gain(index)})
     table = figures.table()
-    outcome = judge(table[CANONICAL]["ap50_gain"], figures.stretches)
+    outcome = outcome_of(table[CANONICAL]["ap50_gain"], figures.stretches)
     report = {
         "version": 1,
         "verdict": "",

@@ -31,7 +31,7 @@ _LOGGED_EVERY_S = 15  # progress, where it goes to a file
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class MethodResult:
     matches: Matches
     drawn: Detections
     ms: float
@@ -51,7 +51,7 @@ class Sample:
     stretch: int
     size: Size
     truth: Truth
-    outcomes: dict[str, Outcome]  # by method
+    outcomes: dict[str, MethodResult]  # by method
     picture: tuple[int, int]  # the start and length of a small JPEG, in the spool
 
 
@@ -114,7 +114,7 @@ class Sampler:
         for name, answer in answers.items():
             self.named.update(answer.found.names)
             matches = match(by_rank(answer.found, truth) if ranked else answer.found, truth)
-            outcomes[name] = Outcome(
+            outcomes[name] = MethodResult(
                 matches, self._sure(answer.found[:_DRAWN]), answer.ms, answer.decision
             )
         where: dict[str, Any] = {"file": str(recorded.source.path)}

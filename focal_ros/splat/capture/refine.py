@@ -16,7 +16,7 @@ from focal_ros.splat.raster.cuda import gsplat, gsplat_camera, upload
 from focal_ros.splat.scene import Scene
 from focal_ros.splat.view import BLUR_PX2
 
-_HELD_OUT = 8  # one key frame in so many judges the result
+_HELD_OUT = 8  # one key frame in so many checks the result
 _MIN_GAIN_DB = 0.1
 
 
@@ -32,17 +32,17 @@ def refined(
 
     The judging frames went into the fusion, which favours `fused`. The CPU draws both scenes.
     """
-    judges = range(_HELD_OUT // 2, len(frames), _HELD_OUT)
-    if not judges:
+    held_out = range(_HELD_OUT // 2, len(frames), _HELD_OUT)
+    if not held_out:
         return fused, 0.0
-    training = [index for index in range(len(frames)) if index not in judges]
+    training = [index for index in range(len(frames)) if index not in held_out]
     trained = _descend(fused, annotation, frames, training, gains, steps, device)
     if not all(np.isfinite(values).all() for values in trained):
         return fused, 0.0
     before, after = (
         score_views(
             CpuRenderer(annotation.applied_to(Scene(Gaussians.from_trained(*stored)))),
-            (frames[index].times(gains[index]) for index in judges),
+            (frames[index].times(gains[index]) for index in held_out),
         )
         for stored in (fused, trained)
     )

@@ -9,7 +9,7 @@ from focal_ros.splat.capture.frames import RgbdFrame
 from focal_ros.splat.view import Renderer
 
 
-class Score(NamedTuple):
+class SceneScore(NamedTuple):
     """Over the pixels that have depth, whether or not the scene covers them."""
 
     psnr_db: float  # the mean over frames
@@ -18,7 +18,7 @@ class Score(NamedTuple):
     coverage: float
 
 
-def score_views(renderer: Renderer, frames: Iterable[RgbdFrame]) -> Score:
+def score_views(renderer: Renderer, frames: Iterable[RgbdFrame]) -> SceneScore:
     rows = []
     for frame in frames:
         view, known = renderer.render(frame.pinhole, frame.world_from_camera), frame.depth > 0
@@ -30,4 +30,4 @@ def score_views(renderer: Renderer, frames: Iterable[RgbdFrame]) -> Score:
     counts, squares, medians, covered = np.array(rows).T
     pooled = np.average(squares, weights=counts)
     decibels = -10 * np.log10(squares).mean(), -10 * np.log10(pooled)
-    return Score(*decibels, medians.mean(), covered.sum() / counts.sum())
+    return SceneScore(*decibels, medians.mean(), covered.sum() / counts.sum())

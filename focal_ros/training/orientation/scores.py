@@ -11,7 +11,7 @@ from focal_ros.canonicalizer.rotation.system1 import quarter_turn
 
 
 @dataclass(frozen=True)
-class Score:
+class TurnScore:
     """Counts of images: each photo in four turns."""
 
     total: int
@@ -19,7 +19,7 @@ class Score:
     sure_right: int
     sure_wrong: int  # System 2 gets no chance to correct these
 
-    def is_worse_than(self, other: "Score") -> bool:
+    def is_worse_than(self, other: "TurnScore") -> bool:
         """In either way, so two scores can each be worse than the other."""
         return self.right < other.right or self.sure_wrong > other.sure_wrong
 
@@ -30,7 +30,7 @@ class Score:
         )
 
 
-def score(head: Head, photos: Iterable[Floats], confidence: float) -> Score:
+def score(head: Head, photos: Iterable[Floats], confidence: float) -> TurnScore:
     """Each of `photos` is the backbone's features of an upright photo's four turns."""
     results = []
     for turns in photos:
@@ -38,4 +38,6 @@ def score(head: Head, photos: Iterable[Floats], confidence: float) -> Score:
             odds = quarter_turn(head, np.roll(turns, quarters, 0).__getitem__, confidence)
             results.append((odds.degrees == 90 * quarters, odds.sure))
     right, sure = np.array(results).T
-    return Score(len(right), *(int(each.sum()) for each in (right, right & sure, ~right & sure)))
+    return TurnScore(
+        len(right), *(int(each.sum()) for each in (right, right & sure, ~right & sure))
+    )
