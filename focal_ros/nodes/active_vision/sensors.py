@@ -28,6 +28,7 @@ class RobotSensors:
 
     def __init__(self, node: Node, settings: ActiveVisionSettings, with_joints: bool) -> None:
         self._node, self._fov_deg, self._input = node, settings.fov_deg, RgbdInput(node)
+        self._awaited_s, self._patience_s = math.inf, 0.8 * settings.camera_timeout_s
         self.tf = TfListener(node).tree
         self.joints: dict[str, tuple[float, int]] = {}
         self.sim_time = bool(node.get_parameter("use_sim_time").value)
@@ -59,6 +60,12 @@ class RobotSensors:
         return self._input.newest("depth")
 
     def rectify(self, image: Any, depth: Any = None) -> tuple[Pinhole, Rgb, Floats | None]:
+        source = self._input.topics["camera_info"]
+        if not self._input.heard["camera_info"] and self._node.count_publishers(source.topic):
+            # A latched calibration comes only once the subscription has matched its QoS.
+            self._awaited_s = min(self._awaited_s, time.monotonic())
+            if time.monotonic() - self._awaited_s < self._patience_s:
+                raise FocalError(f"{source.topic} has a publisher, but no message yet")
         rgb = decode_raw(image).rgb()
         metres = None if depth is None else self._metres(depth, image)
         view = self._input.undistort(rgb, metres)
