@@ -31,7 +31,7 @@ class DiffusionEnergy:
             return _Denoiser(settings, device, pick_float(settings.precision, device))
 
         self._denoiser = start_on(settings.device, "the diffusion model", start)
-        self.device = self._denoiser.device
+        self.device, self.side = self._denoiser.device, self._denoiser.side
 
     def __call__(self, images: Sequence[Rgb]) -> Floats:
         return self.by_step(images).mean(axis=1)
