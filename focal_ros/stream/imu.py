@@ -121,4 +121,4 @@ def _fitted_at(stamp_ns: int, readings: list[_Reading]) -> Floats:
     """The least-squares parabola (a line through two), which does not lag as a mean would."""
     times_s = np.array([one.stamp_ns - stamp_ns for one in readings]) / 1e9
     powers = np.vander(times_s, min(len(set(times_s)), 3), increasing=True)
-    return np.asarray(np.linalg.lstsq(powers, [one.up for one in readings])[0][0])
+    return np.asarray(np.linalg.lstsq(powers, [one.up for one in readings], rcond=None)[0][0])

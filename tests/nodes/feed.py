@@ -83,7 +83,7 @@ class Feed:
             time.sleep(0.03)
             return done()
 
-        return self.ros.wait_for(play, what, 60)
+        return self.ros.wait_for(play, what, 240)  # new labels are embedded at low priority
 
     def settle(self, photo, quarters):
         """Plays a turned photo until it is being set upright."""

@@ -145,12 +145,19 @@ def test_detections_go_back_by_the_turn_of_their_own_stamp(feed):
 
 def test_a_clock_jump_forgets_the_turn(feed):
     clock, blank = feed.publisher(Clock, "/clock"), np.full((451, 300, 3), 99, np.uint8)
-    clock.publish(Clock(clock=stamp_message(500 * 10**9)))
-    feed.status()
+
+    def set_clock(seconds):
+        def heard():
+            clock.publish(Clock(clock=stamp_message(seconds * 10**9)))  # it is best-effort
+            feed.status()
+            return feed.diagnostics[-1].header.stamp.sec == seconds
+
+        feed.ros.wait_for(heard, "the node's clock")
+
+    set_clock(500)
     feed.send(turned(CAT, 1, stamp_s=next(SECONDS)))
     assert feed.send(turned(blank, 0, stamp_s=next(SECONDS)))[1].rotation_deg == 90
-    clock.publish(Clock(clock=stamp_message(10**9)))
-    feed.status()
+    set_clock(1)
     assert feed.send(turned(blank, 0, stamp_s=next(SECONDS)))[1].rotation_deg == 0
     assert feed.diagnostics[-1].header.stamp.sec == 1
 

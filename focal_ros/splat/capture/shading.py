@@ -37,6 +37,7 @@ def shaded(
     cell_keys, cells = np.unique(keys[starts], return_inverse=True)
     cells = np.repeat(cells, np.diff(starts, append=len(keys)))
     nodes, corners = np.unique(cell_keys[:, None] + _CORNERS @ KEY_STEPS, return_inverse=True)
+    corners = corners.reshape(-1, len(_CORNERS))  # numpy 1 flattens it
 
     equations = np.zeros((len(cell_keys), TERMS, TERMS + 3))
     for one, gain, position in zip(samples, gains, positions, strict=True):
