@@ -20,8 +20,8 @@ from focal_ros.errors import FocalError
 from focal_ros.geometry.pixel_map import Warp, camera_roll
 
 MIN_TILT_DEG = 15.0  # nearer the vertical than this, gravity says too little about roll
-_RADIAL_MODELS = ("equidistant", "fisheye", "kannala_brandt")
-_OPENCV_MODELS = ("plumb_bob", "rational_polynomial")
+FISHEYE_MODELS = ("equidistant", "fisheye", "kannala_brandt")
+OPENCV_MODELS = ("plumb_bob", "rational_polynomial")
 # Pairs of OpenCV's coefficients that act as (x, y) vectors: tangential, then thin prism.
 _VECTOR_TERMS = ([3, 2], [8, 10], [9, 11])
 
@@ -109,10 +109,10 @@ def image_from_sensor(info: Any, size: Size) -> Floats:
 def _turn_distortion(model: str, coefficients: ArrayLike, roll: Floats) -> Floats:
     """Radial terms look the same from every side; the others turn with the image."""
     d = np.array(coefficients, dtype=float)
-    if model in _RADIAL_MODELS or not d.any():
+    if model in FISHEYE_MODELS or not d.any():
         return d
-    if model not in _OPENCV_MODELS:
-        known = ", ".join(_OPENCV_MODELS + _RADIAL_MODELS)
+    if model not in OPENCV_MODELS:
+        known = ", ".join(OPENCV_MODELS + FISHEYE_MODELS)
         raise FocalError(f"cannot turn the distortion model {model!r:.40} (known: {known})")
     if d[12:].any():
         raise FocalError("cannot turn the distortion of a tilted sensor (coefficients 13 and 14)")

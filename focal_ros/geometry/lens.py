@@ -10,10 +10,7 @@ import numpy as np
 from focal_ros.arrays import Floats, Rgb, Size, size_of
 from focal_ros.errors import FocalError
 from focal_ros.geometry import Pinhole
-from focal_ros.geometry.camera_info import image_from_sensor
-
-_FISHEYE_MODELS = ("equidistant", "fisheye", "kannala_brandt")
-_OPENCV_MODELS = ("plumb_bob", "rational_polynomial")
+from focal_ros.geometry.camera_info import FISHEYE_MODELS, OPENCV_MODELS, image_from_sensor
 
 
 def is_rectified(topic: str) -> bool:
@@ -51,12 +48,12 @@ def _pinhole(info: Any, rectified: bool, size: Size) -> Pinhole:
 def _sources(pinhole: Pinhole, model: str, d: tuple[float, ...]) -> tuple[np.ndarray, np.ndarray]:
     """For each pixel of the pinhole's view, its x and y in the distorted image."""
     make: Any
-    if model in _FISHEYE_MODELS and len(d) >= 4 and not any(d[4:]):
+    if model in FISHEYE_MODELS and len(d) >= 4 and not any(d[4:]):
         make, d = cv2.fisheye.initUndistortRectifyMap, d[:4]
-    elif model in _OPENCV_MODELS and len(d) in (4, 5, 8, 12, 14):
+    elif model in OPENCV_MODELS and len(d) in (4, 5, 8, 12, 14):
         make = cv2.initUndistortRectifyMap
     else:
-        known = ", ".join(_OPENCV_MODELS + _FISHEYE_MODELS)
+        known = ", ".join(OPENCV_MODELS + FISHEYE_MODELS)
         raise FocalError(
             f"cannot undistort {model!r:.40} with {len(d)} coefficients (known: {known})"
         )
